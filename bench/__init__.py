@@ -1,0 +1,1 @@
+"""Times Rivet beside its peers. Run it with `make bench`."""

@@ -1,0 +1,84 @@
+// Package destination keeps files under one prefix of a store.
+package destination
+
+import (
+	"context"
+	"io"
+	"net/url"
+
+	"github.com/rivet-export/rivet/sdk/fail"
+)
+
+// Store is one prefix. Names are relative and slash-separated; one that leaves
+// the prefix is refused. It is safe for concurrent use.
+type Store interface {
+	// URI locates the prefix, for [Open].
+	URI() string
+	// Create starts an object that neither List nor a glob sees until it is
+	// published. It replaces a draft that a dead run left under that name.
+	Create(ctx context.Context, name string) (Draft, error)
+	// Put writes or replaces an object, atomically and durably.
+	Put(ctx context.Context, name string, data []byte) error
+	// Open reads an object. The error for a missing one is [io/fs.ErrNotExist].
+	Open(ctx context.Context, name string) (File, error)
+	// List returns every object under the prefix, sorted by name. A missing prefix is empty.
+	List(ctx context.Context) ([]Object, error)
+	// Remove durably deletes an object and whatever an unfinished Create or Put
+	// left of it. Removing nothing is no error.
+	Remove(ctx context.Context, name string) error
+	// Move gives an object another name, replacing what has that name. It may
+	// copy and then delete. Repeating a move is no error.
+	Move(ctx context.Context, from, to string) error
+}
+
+// Draft is an object being written: Write, Seal, then Publish, from one goroutine at a time.
+type Draft interface {
+	io.Writer
+	// Seal ends the writing and makes the bytes durable. A sealed draft holds no file descriptor.
+	Seal(ctx context.Context) error
+	// Publish seals the draft if need be and makes it visible, durably. If the
+	// name is taken, the error is [io/fs.ErrExist].
+	Publish(ctx context.Context) error
+	// Abort discards the draft. After Publish it does nothing.
+	Abort()
+}
+
+// File is an open object. ReadAt is safe for concurrent use.
+type File interface {
+	io.ReaderAt
+	io.Closer
+	Size() int64
+}
+
+// Object is an entry of a listing.
+type Object struct {
+	Name string
+	Size int64
+}
+
+// Open returns the store whose URI is uri.
+func Open(uri string) (Store, error) {
+	u, err := url.Parse(uri)
+	if err != nil || u.Scheme != "file" || u.Host != "" || u.Path == "" || u.RawQuery != "" || u.Fragment != "" {
+		return nil, fail.Permanent.Errorf("cannot open the destination %q", uri).
+			WithRemedy("it must be a local directory, written as file:///absolute/path")
+	}
+	return Local(pathOf(u)), nil
+}
+
+// ReadAll returns the bytes of an object, and refuses one of more than limit bytes.
+func ReadAll(ctx context.Context, s Store, name string, limit int64) ([]byte, error) {
+	file, err := s.Open(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if file.Size() > limit {
+		return nil, fail.Permanent.Errorf("%s in %s has %d bytes, above the limit of %d", name, s.URI(), file.Size(), limit)
+	}
+	data := make([]byte, file.Size())
+	if _, err := io.ReadFull(io.NewSectionReader(file, 0, file.Size()), data); err != nil {
+		return nil, fail.Permanent.Errorf("cannot read %s in %s: %w", name, s.URI(), err)
+	}
+	return data, nil
+}

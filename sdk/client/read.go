@@ -1,0 +1,111 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"math"
+	"slices"
+
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"google.golang.org/grpc"
+
+	"github.com/rivet-export/rivet/sdk/column"
+	"github.com/rivet-export/rivet/sdk/internal/wire"
+	"github.com/rivet-export/rivet/sdk/model"
+	"github.com/rivet-export/rivet/sdk/pluginv1"
+)
+
+// ReadOptions says what to read of each row, and how. See pluginv1.ReadRequest.
+type ReadOptions struct {
+	Fields        []column.Field
+	Fetch         *pluginv1.Fetch
+	OnUnfit       pluginv1.Unfit
+	MaxValueBytes int64
+	Count         bool
+}
+
+// Read passes each batch of q to each. A batch has rows, and is valid only during that
+// call. Read succeeds only if the stream was whole.
+func (p *Plugin) Read(ctx context.Context, q model.Query, o ReadOptions, each func(column.Batch) error) (*pluginv1.ReadEnd, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := p.source.Read(ctx, &pluginv1.ReadRequest{
+		Slice: wire.EncodeQuery(q), ArrowSchema: wire.EncodeFields(o.Fields),
+		Fetch: o.Fetch, OnUnfit: o.OnUnfit, MaxValueBytes: o.MaxValueBytes, Count: o.Count,
+	}, grpc.ForceCodecV2(wire.Codec), grpc.MaxCallRecvMsgSize(largestBatch(o)))
+	if err != nil {
+		return nil, p.failure(ctx, err)
+	}
+	var (
+		frame     wire.Frame
+		streamErr error
+		rows      int64
+	)
+	next := func() ([]byte, error) {
+		if streamErr = stream.RecvMsg(&frame); streamErr != nil || frame.End != nil {
+			return nil, io.EOF
+		}
+		return frame.IPC, nil
+	}
+	err = p.decode(next, o.Fields, func(batch column.Batch) error {
+		rows += int64(batch.Rows())
+		return each(batch)
+	})
+	switch {
+	case errors.Is(streamErr, io.EOF):
+		return nil, p.violation("ended a read without its row count")
+	case streamErr != nil:
+		return nil, p.failure(ctx, streamErr)
+	case err != nil:
+		return nil, err
+	case frame.End == nil || frame.End.GetRows() != rows:
+		return nil, p.violation("sent %d rows and reported %d", rows, frame.End.GetRows())
+	case o.Count && frame.End.SourceRows == nil:
+		return nil, p.violation("did not count the rows that it read")
+	}
+	return frame.End, nil
+}
+
+// largestBatch leaves room for a row with a few values of the largest size.
+func largestBatch(o ReadOptions) int {
+	if o.MaxValueBytes == 0 {
+		return math.MaxInt32
+	}
+	return int(min(64<<20+4*o.MaxValueBytes, math.MaxInt32))
+}
+
+func (p *Plugin) decode(next wire.Messages, want []column.Field, each func(column.Batch) error) error {
+	reader, err := ipc.NewReaderFromMessageReader(next, ipc.WithAllocator(noAllocator{}))
+	if err != nil {
+		return p.violation("sent a malformed Arrow schema: %v", err)
+	}
+	defer reader.Release()
+	got, err := column.FieldsOf(reader.Schema())
+	if err != nil || !slices.EqualFunc(got, want, func(a, b column.Field) bool { return a.Name == b.Name && a.Type == b.Type }) {
+		return p.violation("sent other columns than it was asked for")
+	}
+	batch := column.NewBatch(want)
+	for reader.Next() {
+		if err := batch.View(reader.RecordBatch()); err != nil {
+			return p.violation("sent a malformed batch: %v", err)
+		}
+		if batch.Rows() > 0 {
+			if err := each(batch); err != nil {
+				return err
+			}
+		}
+	}
+	if err := reader.Err(); err != nil {
+		return p.violation("sent malformed Arrow: %v", err)
+	}
+	return nil
+}
+
+// noAllocator refuses compressed batches, the only ones that need memory of their own.
+// The reader turns the panic into an error.
+type noAllocator struct{}
+
+func (noAllocator) Allocate(int) []byte           { panic("a batch must not be compressed") }
+func (noAllocator) Reallocate(int, []byte) []byte { panic("a batch must not be compressed") }
+func (noAllocator) Free([]byte)                   {}

@@ -1,0 +1,104 @@
+package wire
+
+import (
+	"bytes"
+	"encoding/binary"
+	"io"
+	"slices"
+	"sync"
+
+	"github.com/apache/arrow-go/v18/arrow/ipc"
+	"google.golang.org/grpc/encoding"
+	"google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"github.com/rivet-export/rivet/sdk/pluginv1"
+)
+
+// Codec is protobuf, with a path for ReadResponse.arrow_ipc that reuses its buffers.
+// It sends an *ipc.Payload as such a response, and receives any response into a *Frame.
+var Codec encoding.CodecV2 = codec{encoding.GetCodecV2(proto.Name)}
+
+type codec struct{ encoding.CodecV2 }
+
+// Frame is a received ReadResponse. The next one overwrites it.
+type Frame struct {
+	IPC []byte
+	End *pluginv1.ReadEnd
+}
+
+var arrowTag = byte(protowire.EncodeTag(1, protowire.BytesType))
+
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	payload, ok := v.(*ipc.Payload)
+	if !ok {
+		return c.CodecV2.Marshal(v)
+	}
+	size, err := payload.WritePayload(io.Discard)
+	if err != nil {
+		return nil, err
+	}
+	data := batches.Get(1 + binary.MaxVarintLen64 + size)
+	out := bytes.NewBuffer(protowire.AppendVarint(append((*data)[:0], arrowTag), uint64(size)))
+	if _, err := payload.WritePayload(out); err != nil {
+		return nil, err
+	}
+	*data = out.Bytes()
+	return mem.BufferSlice{mem.NewBuffer(data, batches)}, nil
+}
+
+func (c codec) Unmarshal(data mem.BufferSlice, v any) error {
+	frame, ok := v.(*Frame)
+	if !ok {
+		return c.CodecV2.Unmarshal(data, v)
+	}
+	r := data.Reader()
+	defer r.Close()
+	if tag, _ := r.ReadByte(); tag == arrowTag {
+		if size, err := binary.ReadUvarint(r); err == nil && size == uint64(r.Remaining()) {
+			if cap(frame.IPC) > 4*max(int(size), BatchBytes) {
+				frame.IPC = nil
+			}
+			frame.IPC, frame.End = slices.Grow(frame.IPC[:0], int(size))[:size], nil
+			_, err = io.ReadFull(r, frame.IPC)
+			return err
+		}
+	}
+	var response pluginv1.ReadResponse
+	err := c.CodecV2.Unmarshal(data, &response)
+	frame.IPC, frame.End = response.GetArrowIpc(), response.GetEnd()
+	return err
+}
+
+// BatchBytes is the size at which a batch is sent.
+const BatchBytes = 512 << 10
+
+var (
+	batches = &bufferPool{size: 2 * BatchBytes}
+	// Frames holds the buffers of received HTTP/2 frames.
+	Frames mem.BufferPool = &bufferPool{size: 16 << 10}
+)
+
+// bufferPool, unlike gRPC's own, does not clear a buffer that is about to be filled.
+type bufferPool struct {
+	size int
+	free sync.Pool
+}
+
+func (p *bufferPool) Get(n int) *[]byte {
+	if n <= p.size {
+		if b, ok := p.free.Get().(*[]byte); ok {
+			*b = (*b)[:n]
+			return b
+		}
+	}
+	b := make([]byte, n, max(n, p.size))
+	return &b
+}
+
+func (p *bufferPool) Put(b *[]byte) {
+	if cap(*b) == p.size {
+		p.free.Put(b)
+	}
+}

@@ -1,0 +1,151 @@
+package sdk
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/hashicorp/go-hclog"
+	"github.com/hashicorp/go-plugin"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/encoding/protojson"
+
+	"github.com/rivet-export/rivet/sdk/fail"
+	"github.com/rivet-export/rivet/sdk/internal/wire"
+	"github.com/rivet-export/rivet/sdk/pluginv1"
+)
+
+// Option adds to what a plugin says about itself.
+type Option func(*pluginv1.GetSpecResponse)
+
+// URLSchemes makes the config's source block carry a connection, with a URL of one of these schemes.
+func URLSchemes(schemes ...string) Option {
+	return func(spec *pluginv1.GetSpecResponse) { spec.Source.UrlSchemes = schemes }
+}
+
+// Environment declares the variables that the host may hand over in Connection.Env.
+// The process itself starts with none of the host's.
+func Environment(names ...string) Option {
+	return func(spec *pluginv1.GetSpecResponse) { spec.Environment = names }
+}
+
+// Version sets the plugin's version. The default is that of its Go module.
+func Version(version string) Option {
+	return func(spec *pluginv1.GetSpecResponse) { spec.Version = version }
+}
+
+// ServeSource runs the plugin, whose binary must be named rivet-plugin-<name>, until
+// the host goes away. Run by hand, the binary prints its specification as JSON.
+func ServeSource(name string, source Source, options ...Option) {
+	spec := specOf(name, source, options)
+	if os.Getenv(wire.Handshake.MagicCookieKey) == "" {
+		fmt.Println(protojson.Format(spec))
+		return
+	}
+	// A write to the pipes of a killed host must not end us before our queries are cancelled.
+	signal.Ignore(syscall.SIGPIPE)
+	life := &lifetime{spec: spec, source: source}
+	life.ctx, life.cancel = signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	life.unattached = time.AfterFunc(attachWait, life.cancel)
+	context.AfterFunc(life.ctx, life.exit)
+	plugin.Serve(&plugin.ServeConfig{
+		HandshakeConfig: wire.Handshake,
+		Logger:          hclog.New(&hclog.LoggerOptions{Level: hclog.Error}),
+		Plugins: wire.Plugins(func(server *grpc.Server) {
+			pluginv1.RegisterPluginServiceServer(server, life)
+			pluginv1.RegisterSourceServiceServer(server, &sourceServer{life: life, source: source})
+		}),
+		GRPCServer: func(options []grpc.ServerOption) *grpc.Server {
+			return grpc.NewServer(append(options, grpc.ForceServerCodecV2(wire.Codec), grpc.MaxRecvMsgSize(64<<20), grpc.WriteBufferSize(128<<10))...)
+		},
+	})
+	life.exit()
+}
+
+func specOf(name string, source Source, options []Option) *pluginv1.GetSpecResponse {
+	spec := &pluginv1.GetSpecResponse{Name: name, Source: &pluginv1.SourceSpec{}}
+	if info, ok := debug.ReadBuildInfo(); ok {
+		spec.Version = info.Main.Version
+	}
+	_, spec.Source.Seeks = source.(Seeker)
+	_, spec.Source.SharesSnapshots = source.(Snapshotter)
+	_, spec.Source.Probes = source.(Prober)
+	for setting := range settingsOf(source) {
+		spec.Settings = append(spec.Settings, setting)
+	}
+	for _, option := range options {
+		option(spec)
+	}
+	return spec
+}
+
+const (
+	// attachWait ends a plugin whose host died before it could attach.
+	attachWait = 10 * time.Second
+	// exitWait is how long calls get to cancel their queries.
+	exitWait = 5 * time.Second
+)
+
+// lifetime ties the process, and every call, to the host's Attach stream.
+type lifetime struct {
+	pluginv1.UnimplementedPluginServiceServer
+	spec       *pluginv1.GetSpecResponse
+	source     Source
+	ctx        context.Context
+	cancel     context.CancelFunc
+	unattached *time.Timer
+	// Calls hold it for reading, so that exit can wait for them.
+	calls sync.RWMutex
+}
+
+func (l *lifetime) GetSpec(context.Context, *pluginv1.GetSpecRequest) (*pluginv1.GetSpecResponse, error) {
+	return l.spec, nil
+}
+
+func (l *lifetime) Attach(_ *pluginv1.AttachRequest, stream pluginv1.PluginService_AttachServer) error {
+	l.unattached.Stop()
+	defer l.cancel()
+	for beat := time.Tick(wire.Heartbeat); stream.Send(&pluginv1.AttachResponse{}) == nil; {
+		select {
+		case <-beat:
+		case <-stream.Context().Done():
+			return nil
+		}
+	}
+	return nil
+}
+
+func (l *lifetime) exit() {
+	l.cancel()
+	time.AfterFunc(exitWait, func() { os.Exit(1) })
+	l.calls.Lock()
+	if closer, ok := l.source.(io.Closer); ok {
+		_ = closer.Close() // nobody is left to tell
+	}
+	os.Exit(0)
+}
+
+// call runs work for one RPC. A panic fails that call alone.
+func (l *lifetime) call(ctx context.Context, work func(context.Context) error) (err error) {
+	l.calls.RLock()
+	defer l.calls.RUnlock()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(l.ctx, cancel)()
+	defer func() {
+		if r := recover(); r != nil {
+			fmt.Fprintf(os.Stderr, "panic: %v\n%s", r, debug.Stack())
+			err = fail.Bug.Errorf("the %s plugin panicked: %v", l.spec.Name, r).WithRemedy("report this to its authors, with the output of RIVET_LOG=debug")
+		} else if err != nil && l.ctx.Err() != nil {
+			err = fail.Transient.Errorf("the %s plugin was told to stop", l.spec.Name)
+		}
+		err = wire.Status(err)
+	}()
+	return work(ctx)
+}

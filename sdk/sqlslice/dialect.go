@@ -1,0 +1,99 @@
+// Package sqlslice renders an sdk.Query as SQL, for any source that speaks it.
+package sqlslice
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/rivet-export/rivet/sdk/column"
+	"github.com/rivet-export/rivet/sdk/model"
+)
+
+// Dialect is how one engine differs from the others.
+type Dialect struct {
+	Syntax Syntax
+	// Quote quotes an identifier.
+	Quote func(name string) string
+	// Bind turns a bound's value for a key column into the nth placeholder, counting
+	// from 1, and its argument.
+	Bind func(n int, key column.Field, value string) (placeholder string, arg any, err error)
+	// KeyExpr, if set, wraps a key column wherever it is compared or ordered.
+	KeyExpr func(expr string, key column.Field) string
+	// OneRow is the clause after ORDER BY that picks the row at offset.
+	OneRow func(offset int64) string
+	// RowValues says that an index serves (a, b) > (x, y).
+	RowValues bool
+}
+
+// Statement is SQL and its arguments.
+type Statement struct {
+	SQL  string
+	Args []any
+}
+
+// Alias names the table or query in every statement.
+const Alias = "rivet_rows"
+
+// Column is the expression for a column of the table or query.
+func (d *Dialect) Column(name string) string { return Alias + "." + d.Quote(name) }
+
+// Relation is the described table, quoted, or the query in parentheses.
+func (d *Dialect) Relation(q model.Query) (string, error) {
+	switch {
+	case q.SQL != "":
+		sql, err := d.Syntax.Expand(q.SQL, q.Params)
+		return "(" + sql + "\n)", err
+	case q.Schema.Namespace != "":
+		return d.Quote(q.Schema.Namespace) + "." + d.Quote(q.Schema.Table), nil
+	}
+	return d.Quote(q.Schema.Table), nil
+}
+
+// Select selects exprs from the rows of q that also meet the given conditions.
+func (d *Dialect) Select(q model.Query, exprs []string, conditions ...string) (Statement, error) {
+	relation, err := d.Relation(q)
+	b := builder{Dialect: d, columns: q.Schema.Columns, err: err}
+	conditions = conditions[:len(conditions):len(conditions)]
+	for _, r := range q.Ranges {
+		if condition := b.within(r); condition != "" {
+			conditions = append(conditions, condition)
+		}
+	}
+	sql := "SELECT " + strings.Join(exprs, ", ") + " FROM " + relation + " AS " + Alias
+	if len(conditions) > 0 {
+		sql += " WHERE " + strings.Join(conditions, " AND ")
+	}
+	return Statement{SQL: sql, Args: b.args}, b.err
+}
+
+// Seek is the statement for sdk.Seeker. It selects spell(expr, column) for each part of the key.
+func (d *Dialect) Seek(q model.Query, offset int64, descending bool, spell func(expr string, key column.Field) string) (Statement, error) {
+	if len(q.Ranges) == 0 {
+		return Statement{}, errors.New("a seek needs a range")
+	}
+	b := builder{Dialect: d, columns: q.Schema.Columns}
+	var inner, order, outer []string
+	for i, part := range b.key(q.Ranges[0].Key) {
+		name := fmt.Sprintf("rivet_key%d", i)
+		inner, outer = append(inner, part.expr+" AS "+name), append(outer, spell(name, part.field))
+		if descending {
+			part.expr += " DESC"
+		}
+		order = append(order, part.expr)
+	}
+	s, err := d.Select(q, inner)
+	// The outer query keeps the skipped rows from being spelled too.
+	s.SQL = fmt.Sprintf("SELECT %s FROM (%s ORDER BY %s %s) AS rivet_seek", strings.Join(outer, ", "), s.SQL, strings.Join(order, ", "), d.OneRow(offset))
+	return s, err
+}
+
+// QuoteWith returns a Dialect.Quote that doubles the closing mark inside a name.
+func QuoteWith(opening, closing string) func(string) string {
+	return func(name string) string {
+		return opening + strings.ReplaceAll(name, closing, closing+closing) + closing
+	}
+}
+
+// LimitOffset is the Dialect.OneRow of most engines.
+func LimitOffset(offset int64) string { return fmt.Sprintf("LIMIT 1 OFFSET %d", offset) }

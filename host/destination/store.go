@@ -10,7 +10,7 @@ import (
 )
 
 // Store is one prefix. Names are relative and slash-separated; one that leaves
-// the prefix is refused. It is safe for concurrent use.
+// the prefix is refused with [io/fs.ErrInvalid]. It is safe for concurrent use.
 type Store interface {
 	// URI locates the prefix, for [Open].
 	URI() string

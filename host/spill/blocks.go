@@ -16,11 +16,11 @@ type Blocks = iter.Seq2[[]byte, error]
 
 // Encode packs sorted into blocks, which the caller may keep. No hashes give no blocks.
 func Encode(sorted Hashes) Blocks {
-	return encode(sorted, BlockSize, func([]byte) []byte { return make([]byte, 0, BlockSize) })
+	return encode(sorted, func() []byte { return make([]byte, 0, BlockSize) })
 }
 
-// encode gets the buffer for each block after the first from renew.
-func encode(sorted Hashes, size int, renew func(used []byte) []byte) Blocks {
+// encode fills each buffer to its capacity.
+func encode(sorted Hashes, buffer func() []byte) Blocks {
 	return func(yield func([]byte, error) bool) {
 		var block []byte
 		for h, err := range sorted {
@@ -28,11 +28,11 @@ func encode(sorted Hashes, size int, renew func(used []byte) []byte) Blocks {
 				yield(nil, err)
 				return
 			}
-			if len(block) == size {
-				if !yield(block, nil) {
+			if len(block) == cap(block) {
+				if len(block) > 0 && !yield(block, nil) {
 					return
 				}
-				block = renew(block)
+				block = buffer()
 			}
 			block = appendHash(block, h)
 		}

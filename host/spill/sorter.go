@@ -33,6 +33,9 @@ func NewSorter(dir string) *Sorter {
 func (s *Sorter) Add(h xxh3.Uint128) error {
 	if len(s.pending) == s.runLength {
 		s.spill()
+	} else if n := len(s.pending); n == cap(s.pending) {
+		// append's small steps would leave four times the buffer as garbage.
+		s.pending = append(make([]xxh3.Uint128, 0, min(max(4*n, 512), s.runLength)), s.pending...)
 	}
 	s.pending = append(s.pending, h)
 	s.count++
@@ -92,8 +95,8 @@ func (s *Sorter) mergePass() error {
 }
 
 func writeRun(to *scratch, sorted Hashes) (run, error) {
-	start := to.size
-	for block, err := range encode(sorted, writeSize, func(block []byte) []byte { return block[:0] }) {
+	start, buffer := to.size, make([]byte, 0, writeSize)
+	for block, err := range encode(sorted, func() []byte { return buffer }) {
 		if err == nil {
 			err = to.write(block)
 		}

@@ -1,0 +1,46 @@
+//go:build unix
+
+package destination
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/rivet-export/rivet/sdk/fail"
+)
+
+func TestDiskErrorsHaveThePathAndARemedy(t *testing.T) {
+	for errno, remedy := range map[syscall.Errno]string{
+		syscall.ENOSPC: "free some space", syscall.EDQUOT: "free some space",
+		syscall.EACCES: "give this user access", syscall.EROFS: "give this user access",
+	} {
+		err := explain("write", "/out/a.csv", &fs.PathError{Op: "write", Path: "/out/.a.csv.rivet-draft", Err: errno})
+		if fail.ClassOf(err) != fail.Permanent || !errors.Is(err, errno) ||
+			!strings.HasPrefix(err.Error(), "cannot write /out/a.csv: "+errno.Error()+"; "+remedy) {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestADraftThatLostBytesIsNeverPublished(t *testing.T) {
+	final := filepath.Join(t.TempDir(), "a")
+	draft, err := newDraft(final, draftSuffix)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer draft.Abort()
+	draft.file.Close()
+	if draft.file, err = os.Open(draft.temp); err != nil {
+		t.Fatal(err)
+	}
+	_, writeErr := draft.Write([]byte("rows"))
+	publishErr := draft.Publish(t.Context())
+	if _, err := os.Stat(final); writeErr == nil || publishErr == nil || err == nil {
+		t.Errorf("write: %v, publish: %v, stat: %v", writeErr, publishErr, err)
+	}
+}

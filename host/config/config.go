@@ -5,6 +5,7 @@ package config
 import (
 	"time"
 
+	"github.com/rivet-export/rivet/host/config/strictyaml"
 	"github.com/rivet-export/rivet/sdk/column"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
 )
@@ -69,7 +70,7 @@ type Export struct {
 	// VerifyContent is verify: content.
 	VerifyContent bool
 
-	places places
+	node *strictyaml.Node
 }
 
 // Incremental holds the keys of mode: incremental.

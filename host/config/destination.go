@@ -1,9 +1,19 @@
 package config
 
 import (
+	"cmp"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"time"
+
+	"github.com/rivet-export/rivet/host/config/strictyaml"
+)
+
+var (
+	placeholder  = regexp.MustCompile(`\{[^{}/]*\}`)
+	placeholders = []string{"{date}", "{export}", "{table}", "{partition}", "{run_id}"}
 )
 
 // Placeholders are the values that a destination's path can name.
@@ -34,4 +44,50 @@ func (d Destination) Expand(p Placeholders) string {
 // Uses reports whether the path has the named placeholder, like "run_id".
 func (d Destination) Uses(name string) bool {
 	return strings.Contains(d.Path, "{"+name+"}")
+}
+
+func (b block) destination(k destinationKeys, e *Export) Destination {
+	if k.Type == Stdout {
+		b.checkStdout(e)
+		return Destination{Type: Stdout}
+	}
+	const key = "destination.path"
+	d := Destination{Type: k.Type, Path: cmp.Or(k.Path, "."), Base: b.config.Dir}
+	switch {
+	case strings.Contains(d.Path, "://"):
+		b.refuse(key, "a local destination's path is a URL").WithRemedy("give a directory")
+	case d.Path == "~" || strings.HasPrefix(d.Path, "~/"):
+		b.refuse(key, "~ is not expanded in a path").WithRemedy("write ${HOME}")
+	case strings.ContainsAny(placeholder.ReplaceAllString(d.Path, ""), "{}"):
+		b.refuse(key, "the path has a brace that is not part of a placeholder").WithRemedy("use one of %s", strings.Join(placeholders, ", "))
+	}
+	for _, name := range placeholder.FindAllString(d.Path, -1) {
+		if !slices.Contains(placeholders, name) {
+			b.refuse(key, "unknown placeholder %s", name).WithRemedy("%s", strictyaml.Suggest(name, placeholders))
+			break
+		}
+	}
+	if partitioned := e.Partition.Column != ""; partitioned && !d.Uses("partition") {
+		b.refuse(key, "partition_by needs {partition} in the destination's path").WithRemedy(`write one like "out/{partition}"`)
+	} else if !partitioned && d.Uses("partition") {
+		b.refuse(key, "{partition} needs partition_by").WithRemedy("add that key, or remove the placeholder")
+	}
+	return d
+}
+
+// checkStdout refuses what needs more than one stream of bytes.
+func (b block) checkStdout(e *Export) {
+	const remedy = "remove it, or use a local destination"
+	if e.Mode == ModeChunked {
+		b.refuse("mode", "mode: chunked cannot write to stdout").WithRemedy("use mode: full, or a local destination")
+	}
+	if e.Parallel > 1 {
+		b.refuse("parallel", "parallel does not apply to stdout").WithRemedy(remedy)
+	}
+	for _, key := range b.present("max_file_size", "partition_by", "destination.path") {
+		b.refuse(key, "%s does not apply to stdout", key).WithRemedy(remedy)
+	}
+	if e.VerifyContent {
+		b.warnIdle("with stdout, which has no manifest", "verify")
+	}
 }

@@ -1,31 +1,179 @@
 package config
 
 import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/rivet-export/rivet/host/config/strictyaml"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
+)
+
+const (
+	codeNoExports       = "RIVET_CONFIG_NO_EXPORTS"
+	codeDuplicateExport = "RIVET_CONFIG_DUPLICATE_EXPORT"
+	codeChunkCount      = "RIVET_CONFIG_CHUNK_COUNT_INVALID"
+	codeChunkByDays     = "RIVET_CONFIG_CHUNK_BY_DAYS_INVALID"
+	codeModeUnsupported = "RIVET_CONFIG_SOURCE_MODE_UNSUPPORTED"
+	codeNotSupported    = "RIVET_CONFIG_NOT_SUPPORTED"
 )
 
 // Options are what Load needs from the command.
 type Options struct {
 	// Params are the values of --param.
 	Params map[string]string
-	// Spec asks the source plugin named by source.type what it is.
+	// Spec asks the source plugin named by source.type what it is. It is nil for commands that
+	// read only state or files: then the plugin's settings go unchecked, and a variable or file
+	// that only the connection or a query needs may be missing.
 	Spec func(name string) (*pluginv1.GetSpecResponse, error)
 }
 
-type places struct{}
-
 // Load reads and checks the config at path.
 func Load(path string, o Options) (*Config, error) {
-	return nil, fail.Bug.Errorf("the config loader is not written yet")
+	absolute, err := filepath.Abs(path)
+	if err != nil {
+		return nil, fail.Permanent.Errorf("cannot find the config %s: %w", path, err)
+	}
+	text, err := readText(os.Open, path)
+	if err != nil {
+		return nil, fail.Permanent.Errorf("cannot read the config %s: %w", path, err).
+			WithRemedy("give --config the path of a YAML file")
+	}
+	return parse(path, absolute, text, o)
+}
+
+// parse reads text as the config at path. Errors call the file by name.
+func parse(name, path, text string, o Options) (*Config, error) {
+	root, err := strictyaml.Parse(name, text)
+	if err != nil {
+		return nil, err
+	}
+	// Checked first so that nobody is asked for a variable of a block that is then refused, and
+	// again because a variable can hold a refused value.
+	if err := refuseUnsupported(root); err != nil {
+		return nil, err
+	}
+	l := &loader{
+		config:  &Config{Path: path, Dir: filepath.Dir(path)},
+		vars:    variables{params: o.Params, used: map[string]bool{}},
+		offline: o.Spec == nil,
+	}
+	if err := cmp.Or(l.substitute(root), refuseUnsupported(root)); err != nil {
+		return nil, err
+	}
+	source := block{loader: l, node: root.Child("source")}
+	settings, err := source.findPlugin(o)
+	if err != nil {
+		return nil, err
+	}
+	var keys fileKeys
+	if err := strictyaml.Decode(root, &keys); err != nil {
+		return nil, err
+	}
+	l.config.Source = source.source(keys.Source, settings)
+	l.config.Exports = block{loader: l, node: root}.exports(keys)
+	if l.err != nil {
+		return nil, l.err
+	}
+	for _, name := range slices.Sorted(maps.Keys(o.Params)) {
+		if !l.vars.used[name] {
+			l.config.Warnings = append(l.config.Warnings, fmt.Sprintf("--param %s is not used: nothing refers to ${%[1]s}", name))
+		}
+	}
+	return l.config, nil
 }
 
 // Select is the export called name, or all of them when name is empty.
 func (c *Config) Select(name string) ([]*Export, error) {
-	return nil, fail.Bug.Errorf("the config loader is not written yet")
+	if name == "" {
+		return c.Exports, nil
+	}
+	var names []string
+	for _, e := range c.Exports {
+		if e.Name == name {
+			return []*Export{e}, nil
+		}
+		names = append(names, e.Name)
+	}
+	return nil, fail.Permanent.Errorf("%s has no export %q", c.Path, name).WithRemedy("%s", strictyaml.Suggest(name, names))
 }
 
-// Errorf makes a permanent error that starts with the place of the export's dotted key.
+// Errorf makes a permanent error that starts with the file, line and column of a dotted key of the
+// export, like "quality.unique_columns". For an absent key, that is the nearest block around it.
 func (e *Export) Errorf(key, format string, args ...any) *fail.Error {
-	return fail.Permanent.Errorf(format, args...)
+	if e.node == nil {
+		return fail.Permanent.Errorf(format, args...)
+	}
+	return e.node.Nearest(key).Errorf(format, args...)
+}
+
+// loader is the state of one Load. It keeps the first error, so that rules read as a plain list.
+type loader struct {
+	config *Config
+	vars   variables
+	// offline is set when the command will not connect; then spec is nil.
+	offline bool
+	spec    *pluginv1.GetSpecResponse
+
+	queryFileBytes int
+	err            error
+}
+
+func (l *loader) record(err error) {
+	if l.err == nil {
+		l.err = err
+	}
+}
+
+// block is a part of the file that is being checked. Its methods take dotted keys below it.
+type block struct {
+	*loader
+	node *strictyaml.Node
+	// about starts each message: a merged key's line does not say which export it broke.
+	about string
+}
+
+func (b block) has(key string) bool {
+	return slices.ContainsFunc(b.node.All(key), (*strictyaml.Node).IsSet)
+}
+
+// present are those of keys that are set.
+func (b block) present(keys ...string) []string {
+	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !b.has(key) })
+}
+
+// refuse records an error, and returns it to be given a remedy.
+func (b block) refuse(key, format string, args ...any) *fail.Error {
+	err := b.node.Nearest(key).Errorf("%s%w", b.about, fmt.Errorf(format, args...))
+	b.record(err)
+	return err
+}
+
+func (b block) atMostOne(keys ...string) {
+	if set := b.present(keys...); len(set) > 1 {
+		b.refuse(set[1], "%s and %s exclude each other", set[0], set[1]).WithRemedy("keep one of them")
+	}
+}
+
+func (b block) warn(key, format string, args ...any) {
+	b.config.Warnings = append(b.config.Warnings, fmt.Sprintf("%s: %s%s", b.node.Nearest(key).Place, b.about, fmt.Sprintf(format, args...)))
+}
+
+// warnIdle warns of each of keys that is set although, for the given reason, it changes nothing.
+func (b block) warnIdle(reason string, keys ...string) {
+	for _, key := range b.present(keys...) {
+		b.warn(key, "%s has no effect %s", key, reason)
+	}
+}
+
+// absolute resolves a path against the config's directory.
+func (l *loader) absolute(path string) string {
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(l.config.Dir, path)
 }

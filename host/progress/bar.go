@@ -2,18 +2,19 @@ package progress
 
 import (
 	"fmt"
-	"io"
+	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/mattn/go-runewidth"
 	"github.com/vbauerster/mpb/v8"
 	"github.com/vbauerster/mpb/v8/decor"
 )
 
 const (
-	barWidth = 30
-	// narrowestBar is the least room in which a bar says anything.
-	narrowestBar = 8
+	narrowestBar, widestBar = 8, 30
+	// statusWidth is kept free for the figures, so that the bar does not change size with them.
+	statusWidth = 52
 )
 
 // Bar is the progress of one export. It is safe for concurrent use.
@@ -23,19 +24,16 @@ type Bar struct {
 	estimate int64
 	started  time.Time
 	rows     atomic.Int64
-	// stop ends the showing of the bar. The display's lock is held.
-	stop func()
+	// These belong to the display's lock.
+	nextLine       *time.Timer
+	share, spinner mpb.BarFiller
 }
 
 // Add counts rows, or takes them back if rows is negative.
 func (b *Bar) Add(rows int64) { b.rows.Add(rows) }
 
 // Done removes the bar.
-func (b *Bar) Done() {
-	b.display.mu.Lock()
-	defer b.display.mu.Unlock()
-	b.display.remove(b)
-}
+func (b *Bar) Done() { b.display.remove(func(other *Bar) bool { return other == b }) }
 
 func (b *Bar) status() string { return status(b.rows.Load(), b.estimate, time.Since(b.started)) }
 
@@ -60,22 +58,19 @@ func seconds(d time.Duration) string {
 	return Duration(d)
 }
 
-// draw adds the bar to screen. Each frame reads the counter, so that Add need not call mpb.
-func (b *Bar) draw(screen *mpb.Progress) (*mpb.Bar, error) {
-	share, spinner := mpb.BarStyle().Build(), mpb.SpinnerStyle().PositionLeft().Build()
-	fill := func(w io.Writer, frame decor.Statistics) error {
-		frame.Current, frame.Total = max(b.rows.Load(), 0), b.estimate
-		switch {
-		case frame.AvailableWidth < narrowestBar:
-			return nil
-		case frame.Current >= frame.Total:
-			frame.RequestedWidth = 1
-			return spinner.Fill(w, frame)
-		}
-		return share.Fill(w, frame)
+// line is the bar in at most width cells, with its name in nameWidth of them.
+func (b *Bar) line(nameWidth, width int) string {
+	var line strings.Builder
+	line.WriteString(runewidth.FillRight(runewidth.Truncate(b.name, nameWidth, "…"), nameWidth) + " ")
+	status := " " + b.status()
+	frame := decor.Statistics{Current: max(b.rows.Load(), 0), Total: b.estimate}
+	switch room := width - nameWidth - 1 - max(len(status), statusWidth); {
+	case frame.Current >= frame.Total:
+		frame.AvailableWidth = 1
+		_ = b.spinner.Fill(&line, frame)
+	case room >= narrowestBar:
+		frame.AvailableWidth = min(room, widestBar)
+		_ = b.share.Fill(&line, frame)
 	}
-	return screen.Add(0, mpb.BarFillerFunc(fill),
-		mpb.BarWidth(barWidth),
-		mpb.PrependDecorators(decor.Name(b.name, decor.WCSyncWidthR)),
-		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return b.status() })))
+	return runewidth.Truncate(line.String()+status, width, "…")
 }

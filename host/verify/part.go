@@ -55,10 +55,13 @@ func checkBytes(r io.ReaderAt, part manifest.Part) []Failure {
 
 func checkValues(ctx context.Context, r io.ReaderAt, formatName string, part manifest.Part) (failures []Failure) {
 	rows, sum, err := format.Scan(ctx, formatName, r, part.Size)
-	if fail.ClassOf(err) == fail.Integrity {
+	switch undecodable := fail.ClassOf(err) == fail.Integrity; {
+	case undecodable && part.ValueChecksum == "":
+		// Its bytes are right, and Scan knows only the encodings that we write.
+		return unreadable(part, errors.New("its bytes are intact, but another program wrote it and its values cannot be decoded; use --depth sample"))
+	case undecodable:
 		return []Failure{ValueChecksumMismatch.at(part.Path, "%s cannot be decoded as %s: %v", part.Path, formatName, err)}
-	}
-	if err != nil {
+	case err != nil:
 		return unreadable(part, err)
 	}
 	if rows != part.Rows {

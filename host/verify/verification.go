@@ -33,7 +33,7 @@ const (
 	PartChecksumMismatch  Kind = "part_checksum_mismatch"
 	PartRowCountMismatch  Kind = "part_row_count_mismatch"
 	ValueChecksumMismatch Kind = "value_checksum_mismatch"
-	// PartReadError says nothing about the part: the store failed, or the check was cancelled.
+	// PartReadError says nothing against the part: the check could not be finished.
 	PartReadError Kind = "part_read_error"
 	// UntrackedObject is only a warning.
 	UntrackedObject      Kind = "untracked_object"

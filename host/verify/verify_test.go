@@ -105,7 +105,7 @@ var cases = []struct {
 	{"other values", content, func(p prefix) { p.record(&p.m.Parts[0], "id\n1\n3\n"); p.publish() }, "VALUE_CHECKSUM a.csv"},
 	{"sample decodes nothing", sample, func(p prefix) { p.record(&p.m.Parts[0], "id\n1\n3\n"); p.publish() }, ""},
 	{"fewer rows", content, func(p prefix) { p.record(&p.m.Parts[0], "id\n1\n"); p.m.Parts[0].ValueChecksum = ""; p.publish() }, "PART_ROW_COUNT a.csv"},
-	{"not Parquet", content, func(p prefix) { p.m.Format = "parquet"; p.publish() }, "VALUE_CHECKSUM a.csv, VALUE_CHECKSUM b.csv"},
+	{"not Parquet", content, func(p prefix) { p.m.Format, p.m.Parts[1].ValueChecksum = "parquet", ""; p.publish() }, "VALUE_CHECKSUM a.csv, PART_READ_ERROR b.csv"},
 	{"no MD5", content, func(p prefix) { p.m.Parts[0].MD5 = ""; p.publish() }, "CONTENT_UNMET a.csv"},
 	{"MD5 at light", verify.Options{Depth: verify.Light, RequireMD5: true}, func(prefix) {}, "CONTENT_UNMET manifest.json"},
 

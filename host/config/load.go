@@ -146,11 +146,22 @@ func (b block) present(keys ...string) []string {
 	return slices.DeleteFunc(slices.Clone(keys), func(key string) bool { return !b.has(key) })
 }
 
-// refuse records an error, and returns it to be given a remedy.
-func (b block) refuse(key, format string, args ...any) *fail.Error {
+// refusal is an error that is already recorded, and can still be given a code and a remedy.
+type refusal struct{ err *fail.Error }
+
+func (r refusal) WithCode(code string) refusal {
+	r.err.Code = code
+	return r
+}
+
+func (r refusal) WithRemedy(format string, args ...any) {
+	r.err.Remedy = fmt.Sprintf(format, args...)
+}
+
+func (b block) refuse(key, format string, args ...any) refusal {
 	err := b.node.Nearest(key).Errorf("%s%w", b.about, fmt.Errorf(format, args...))
 	b.record(err)
-	return err
+	return refusal{err}
 }
 
 func (b block) atMostOne(keys ...string) {

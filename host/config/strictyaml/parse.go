@@ -1,9 +1,12 @@
 package strictyaml
 
 import (
+	"encoding/json"
 	"errors"
 	"io"
+	"regexp"
 	"strings"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
@@ -18,9 +21,11 @@ const (
 
 const quoteRemedy = "if this is meant as text, put it in quotes"
 
+var backslashOrPair = regexp.MustCompile(`\\\\|(?i:\\ud[89ab]..\\ud[c-f]..)`)
+
 // Parse reads the one document in text, which came from file.
 func Parse(file, text string) (*Node, error) {
-	loader, err := yaml.NewLoader(strings.NewReader(text), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(maxDepth))))
+	loader, err := yaml.NewLoader(strings.NewReader(joinSurrogates(text)), yaml.WithPlugin(loaderlimits.New(loaderlimits.DepthValue(maxDepth))))
 	if err != nil {
 		return nil, err
 	}
@@ -54,6 +59,20 @@ func Parse(file, text string) (*Node, error) {
 	return root, nil
 }
 
+// joinSurrogates spells out the characters that JSON escapes as two halves, which YAML refuses.
+func joinSurrogates(text string) string {
+	if !json.Valid([]byte(text)) {
+		return text
+	}
+	return backslashOrPair.ReplaceAllStringFunc(text, func(escape string) string {
+		var character string
+		if escape == `\\` || json.Unmarshal([]byte(`"`+escape+`"`), &character) != nil {
+			return escape
+		}
+		return character
+	})
+}
+
 func syntaxError(file, text string, err error) error {
 	e, ok := errors.AsType[*yaml.LoadError](err)
 	if !ok {
@@ -70,11 +89,22 @@ func syntaxError(file, text string, err error) error {
 		return at.Errorf("the * here refers to no anchor").WithRemedy("define the anchor first or, " + quoteRemedy)
 	}
 	var line string
-	if lines := strings.Split(text, "\n"); at.Line <= len(lines) {
+	lines := strings.Split(text, "\n")
+	if at.Line <= len(lines) {
 		line = lines[at.Line-1]
 	}
 	if indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]; strings.Contains(indent, "\t") {
 		return at.Errorf("this line is indented with a tab").WithRemedy("indent with spaces")
+	}
+	// A non-breaking space hides a key, which the parser may notice only on the next line.
+	for number := max(at.Line-1, 1); number <= min(at.Line, len(lines)); number++ {
+		if before, _, found := strings.Cut(lines[number-1], "\u00a0"); found {
+			return Place{file, number, utf8.RuneCountInString(before) + 1}.Errorf("invalid YAML near a non-breaking space").
+				WithRemedy("replace it with an ordinary space")
+		}
+	}
+	if strings.HasPrefix(line, "```") {
+		return at.Errorf("this line is a Markdown code fence").WithRemedy("remove it")
 	}
 	cause := at.Errorf("invalid YAML: %s", e.Message)
 	if e.ContextMark.Line > 0 && e.ContextMark.Line != at.Line {

@@ -19,7 +19,7 @@ func TestMerges(t *testing.T) {
 	if want := map[string]int{"x": 3, "y": 2, "z": 2, "w": 4}; !reflect.DeepEqual(got["c"], want) {
 		t.Errorf("got %v, want %v", got["c"], want)
 	}
-	if n := root.Nearest("c.y"); n.Place.String() != "f:2:16" || n.label() != "c.y" {
+	if n := root.Nearest("c.y"); n.String() != "f:2:16" || n.label() != "c.y" {
 		t.Errorf("c.y is %s at %s", n.label(), n.Place)
 	}
 }
@@ -37,12 +37,21 @@ func TestRefusedDocuments(t *testing.T) {
 		{strings.Repeat("[", 1<<20), "depth"},
 		{strings.Repeat("- ", 1<<10), "depth"},
 		{"a: {<<: 1}", "takes a block"},
+		{"a:\n  b:\u00a01\n  c: 2", "f:2:5: invalid YAML near a non-breaking space"},
+		{"```yaml\na: 1\n```", "code fence"},
 		{"[a]: 1", "must be plain text"},
 		{"a: 'open\nb: 1\n", "from line 1"},
 	} {
 		if _, err := Parse("f", c[0]); err == nil || !strings.Contains(err.Error(), c[1]) {
 			t.Errorf("%.30q: got %v, want %s", c[0], err, c[1])
 		}
+	}
+}
+
+func TestJSONEscapes(t *testing.T) {
+	root, err := Parse("f", `{"a": "\ud83d\uDE00 \\ud83d\\ude00 \u00e9\/"}`)
+	if err != nil || root.Child("a").Text != `😀 \ud83d\ude00 é/` {
+		t.Errorf("got %+v, %v", root.Child("a"), err)
 	}
 }
 

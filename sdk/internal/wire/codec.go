@@ -35,17 +35,25 @@ func (c codec) Marshal(v any) (mem.BufferSlice, error) {
 	if !ok {
 		return c.CodecV2.Marshal(v)
 	}
-	size, err := payload.WritePayload(io.Discard)
-	if err != nil {
+	// What WritePayload returns leaves out the body.
+	var size byteCount
+	if _, err := payload.WritePayload(&size); err != nil {
 		return nil, err
 	}
-	data := batches.Get(1 + binary.MaxVarintLen64 + size)
+	data := batches.Get(1 + binary.MaxVarintLen64 + int(size))
 	out := bytes.NewBuffer(protowire.AppendVarint(append((*data)[:0], arrowTag), uint64(size)))
 	if _, err := payload.WritePayload(out); err != nil {
 		return nil, err
 	}
 	*data = out.Bytes()
 	return mem.BufferSlice{mem.NewBuffer(data, batches)}, nil
+}
+
+type byteCount int
+
+func (n *byteCount) Write(b []byte) (int, error) {
+	*n += byteCount(len(b))
+	return len(b), nil
 }
 
 func (c codec) Unmarshal(data mem.BufferSlice, v any) error {

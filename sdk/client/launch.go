@@ -168,6 +168,11 @@ func (p *Plugin) Close() {
 	p.process.Kill()
 }
 
+// ExitedCleanly reports, after Close, that the plugin ended its calls and exited unforced.
+func (p *Plugin) ExitedCleanly() bool {
+	return p.cmd.ProcessState != nil && p.cmd.ProcessState.Success()
+}
+
 // failure gives the error of a call its class, and masks the secrets in it.
 func (p *Plugin) failure(ctx context.Context, err error) error {
 	if err == nil {

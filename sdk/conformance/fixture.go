@@ -1,0 +1,95 @@
+package conformance
+
+import (
+	"encoding/json"
+
+	"github.com/rivet-export/rivet/sdk/model"
+)
+
+// Fixture describes a source that has been set up for the suite, and that nobody writes
+// to meanwhile. Only Name is required: the checks that need a missing part are skipped.
+type Fixture struct {
+	// Name is the plugin's name.
+	Name string `json:"name"`
+	// Dir is the plugin's working directory.
+	Dir    string `json:"dir,omitempty"`
+	Source Source `json:"source"`
+	// Secrets must appear in nothing that the plugin says, even unmasked.
+	Secrets []string `json:"secrets,omitempty"`
+	// Seed picks the random slices.
+	Seed uint64 `json:"seed,omitempty"`
+
+	Types *Types `json:"types,omitempty"`
+	// Empty has columns and no rows.
+	Empty *Relation `json:"empty,omitempty"`
+	Large *Large    `json:"large,omitempty"`
+	// Bulk has at least 128 MiB of values, and may be endless.
+	Bulk *Relation `json:"bulk,omitempty"`
+	// Failing fails for good, when it is described or read.
+	Failing *Relation `json:"failing,omitempty"`
+	Slow    *Slow     `json:"slow,omitempty"`
+	// Rejected fails to open for good, as with a bad password.
+	Rejected *Source `json:"rejected,omitempty"`
+	// Unreachable fails to open in a way that is worth a retry.
+	Unreachable *Source `json:"unreachable,omitempty"`
+}
+
+// Source is the source block of a config: a URL or the five fields after it, or neither.
+type Source struct {
+	URL      string `json:"url,omitempty"`
+	Host     string `json:"host,omitempty"`
+	Port     uint32 `json:"port,omitempty"`
+	User     string `json:"user,omitempty"`
+	Password string `json:"password,omitempty"`
+	Database string `json:"database,omitempty"`
+	TLSMode  string `json:"tls_mode,omitempty"`
+	CAFile   string `json:"ca_file,omitempty"`
+	// Settings is a JSON object of the plugin's own settings.
+	Settings json.RawMessage `json:"settings,omitempty"`
+}
+
+// Relation is a table or a query, or neither for a source that its settings describe.
+type Relation struct {
+	Table  string            `json:"table,omitempty"`
+	SQL    string            `json:"query,omitempty"`
+	Params map[string]string `json:"params,omitempty"`
+	// Settings, if given, replaces those of the fixture's source.
+	Settings json.RawMessage `json:"settings,omitempty"`
+}
+
+// Types is a relation whose every value is known. Its rows may come in any order, and
+// its first column tells them apart.
+type Types struct {
+	Relation
+	Columns []Column `json:"columns"`
+}
+
+// Column is what one column of Types must hold.
+type Column struct {
+	Name string `json:"name"`
+	// Type is spelled as column.Type.String does: int8, decimal(10,2), list<text>.
+	Type string `json:"type"`
+	// Values has, for each row, a string as column.Vector.Format spells it, or nil for NULL.
+	Values []any `json:"values"`
+	// Text, if given, is Values under a text override. Otherwise that text need only
+	// mean the same value, and for binary, interval and list columns not be NULL.
+	Text []any `json:"text,omitempty"`
+}
+
+// Large is a relation of several batches, about 4 MiB in all.
+type Large struct {
+	Relation
+	Rows int64 `json:"rows"`
+	// Keys are what a Seeker is sliced by. Include ties, NULLs, text, timestamps, and
+	// composite and coalesced keys, as far as the source has them.
+	Keys []model.Key `json:"keys,omitempty"`
+}
+
+// Slow is a relation that is described at once, and takes minutes to read.
+type Slow struct {
+	Relation
+	// Running, if given, has a row while the server works on the slow read, and else none.
+	Running *Relation `json:"running,omitempty"`
+	// TimesOut says that the source honours Query.StatementTimeout.
+	TimesOut bool `json:"times_out,omitempty"`
+}

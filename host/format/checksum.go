@@ -66,9 +66,12 @@ func (s *Summer) Add(b column.Batch, from, to int) {
 		}
 		return
 	}
-	s.digests = s.digester.Append(s.digests[:0], b, from, to)
-	for _, digest := range s.digests {
-		s.sum.Add(Checksum(digest))
+	const stepRows = 1024
+	for ; from < to; from += stepRows {
+		s.digests = s.digester.Append(s.digests[:0], b, from, min(from+stepRows, to))
+		for _, digest := range s.digests {
+			s.sum.Add(Checksum(digest))
+		}
 	}
 }
 

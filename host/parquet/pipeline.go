@@ -64,7 +64,8 @@ func (p *pipeline) next() (*job, error) {
 		}
 	}
 	j := &p.jobs[(p.oldest+p.running)%pagesInFlight]
-	j.body, j.packed = recycle(j.body, maxPageBytes), recycle(j.packed, maxPageBytes)
+	const usual = largePageFactor * maxPageBytes
+	j.body, j.packed = recycle(j.body, usual), recycle(j.packed, usual)
 	return j, nil
 }
 

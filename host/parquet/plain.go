@@ -106,10 +106,10 @@ var errPrecision = errors.New("a decimal has more digits than its type")
 // appendPlain appends the values from to to of v that mask keeps.
 func (l *leaf) appendPlain(dst []byte, v *column.Vector, from, to int, mask []byte) ([]byte, error) {
 	start, width := len(dst), l.value.Width()
-	switch {
-	case l.physical == format.ByteArray:
+	switch l.physical {
+	case format.ByteArray:
 		return appendByteArrays(dst, v, from, to, mask), nil
-	case l.physical == format.Boolean:
+	case format.Boolean:
 		dst = appendBits(dst, v.Data, from, to)
 		return appendKept[byte](dst[:start], dst[start:], mask), nil
 	}

@@ -26,6 +26,8 @@ const (
 	pageBudget, dictionaryBudget     = 3 << 20, 4 << 20
 	maxPageBytes, maxDictionaryBytes = 256 << 10, 1 << 20
 	minShareBytes                    = 2 << 10
+	// Above level 1, zstd only gains in pages this many times larger.
+	largePageFactor = 4
 
 	// A row group is held in memory, compressed, until it ends.
 	defaultGroupRows, defaultGroupStoredBytes = 1 << 20, 12 << 20
@@ -71,14 +73,17 @@ func NewWriter(fields []column.Field, o Options) (_ *Writer, err error) {
 	if o.MaxFileBytes > 0 {
 		w.stepBytes = min(max(o.MaxFileBytes/32, 1), checkpointBytes)
 	}
-	shares := 0
+	shares, pageFactor := 0, 1
+	if o.Codec == "zstd" && o.Level != nil && *o.Level > 1 {
+		pageFactor = largePageFactor
+	}
 	for _, f := range fields {
 		shares += sharesOf(f.Type)
 	}
 	for i, f := range fields {
 		w.columns[i] = columnWriter{
 			leaf: leafOf(f), workspace: &w.workspace,
-			pageLimit:       min(max(pageBudget*sharesOf(f.Type)/shares, minShareBytes), maxPageBytes),
+			pageLimit:       min(max(pageFactor*pageBudget*sharesOf(f.Type)/shares, minShareBytes), pageFactor*maxPageBytes),
 			dictionaryLimit: min(max(dictionaryBudget*sharesOf(f.Type)/shares, minShareBytes), maxDictionaryBytes),
 		}
 	}

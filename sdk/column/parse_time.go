@@ -51,10 +51,8 @@ func (s *timeScanner) clock() time.Duration {
 
 // zone reads an optional Z, or an offset of hours, minutes and seconds.
 func (s *timeScanner) zone() time.Duration {
-	sign := time.Duration(1)
-	if s.take("-") || s.take(" -") {
-		sign = -1
-	} else if !s.take("+") && !s.take(" +") {
+	west := s.take("-") || s.take(" -")
+	if !west && !s.take("+") && !s.take(" +") {
 		s.take("Z")
 		return 0
 	}
@@ -63,7 +61,10 @@ func (s *timeScanner) zone() time.Duration {
 		s.take(":")
 		offset += time.Duration(s.int(2, 2)) * unit
 	}
-	return sign * offset
+	if west {
+		return -offset
+	}
+	return offset
 }
 
 // ParseTime reads an ISO 8601 date or timestamp. It also takes a space for the T,

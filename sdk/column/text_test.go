@@ -59,6 +59,7 @@ func TestParse(t *testing.T) {
 		{of(column.Time), "24:00:00", refused, "23:59:59.999999"},
 		{of(column.Time), "-01:00", refused, "00:00:00.000000"},
 		{of(column.TimestampTZ), "2024-01-01 01:00:00.5+05:30", "2023-12-31T19:30:00.500000Z", "2023-12-31T19:30:00.500000Z"},
+		{of(column.TimestampTZ), "2024-01-01T00:00-03", "2024-01-01T03:00:00.000000Z", "2024-01-01T03:00:00.000000Z"},
 		{of(column.Timestamp), "infinity", refused, "9999-12-31T23:59:59.999999"},
 		{of(column.TimestampNS), "2263-01-01", refused, "2262-04-11T23:47:16.854775807"},
 		{of(column.Text), "a\xff", refused, "a\uFFFD"},

@@ -27,7 +27,7 @@ type Syntax struct {
 var (
 	reference = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)(:raw)?\}`)
 	dollarTag = regexp.MustCompile(`^\$(?:[\pL_][\pL\pN_]*)?\$`)
-	bareValue = regexp.MustCompile(`^ *` + bareItem + `(?: *, *` + bareItem + `)* *$`)
+	bareValue = regexp.MustCompile(`^ ?` + bareItem + `(?: *, *` + bareItem + `)*$`)
 )
 
 const bareItem = `(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[\pL_][\pL\pN_]*(?:\.[\pL_][\pL\pN_]*)*)`
@@ -36,24 +36,32 @@ const bareItem = `(?:[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?|[\pL_][\pL\pN_]*(
 // drops the statement's closing semicolon. References in comments are left alone.
 func (s Syntax) Expand(sql string, params map[string]string) (string, error) {
 	e := expansion{params: params}
+	sql = strings.TrimPrefix(sql, "\uFEFF")
 	ended, depth := false, 0
+	var last token // the latest that is not white space or a comment
 	for at := 0; at < len(sql) && e.err == nil; {
-		t := s.next(sql, at)
+		t := s.next(sql, at, last)
 		text := sql[at:t.end]
 		switch {
 		case t.kind == unclosed:
 			e.failf(sql, at, "a quote or comment is never closed", "close it")
 		case t.kind == comment || strings.TrimSpace(text) == "":
 			e.out.WriteString(text)
+			at = t.end
+			continue
 		case text == ";":
 			ended = true
 		case ended:
 			e.failf(sql, at, "a second statement begins", "give each export one SELECT")
 		case t.kind == quoted:
-			e.out.WriteString(e.fill(text, t.escape))
-		case len(text) > 1:
+			if last.reference && last.end == at {
+				e.out.WriteByte(' ') // or a value could change the kind of string, as in E'...'
+			}
+			e.out.WriteString(text[:t.mark] + e.fill(text[t.mark:len(text)-t.mark], t.escape) + text[len(text)-t.mark:])
+		case t.reference:
 			e.out.WriteString(e.fill(text, func(value string) (string, bool) {
-				if strings.HasSuffix(e.out.String(), "-") && strings.HasPrefix(value, "-") {
+				value = strings.Trim(value, " ")
+				if !s.HashComments && strings.HasSuffix(e.out.String(), "-") && strings.HasPrefix(value, "-") {
 					value = " " + value // or the two would start a comment
 				}
 				return value, bareValue.MatchString(value)
@@ -65,7 +73,7 @@ func (s Syntax) Expand(sql string, params map[string]string) (string, error) {
 			}
 			e.out.WriteString(text)
 		}
-		at = t.end
+		at, last = t.end, t
 	}
 	return e.out.String(), e.err
 }
@@ -109,17 +117,22 @@ const (
 )
 
 type token struct {
-	kind   tokenKind
-	end    int
-	escape func(string) (string, bool)
+	kind      tokenKind
+	end       int
+	reference bool
+	// The rest is for a quoted token. mark is the length of each of its quotes.
+	mark        int
+	backslashes bool
+	escape      func(string) (string, bool)
 }
 
-func (s Syntax) next(sql string, at int) token {
+func (s Syntax) next(sql string, at int, last token) token {
 	rest := sql[at:]
 	afterWord := func(at int) bool { return at > 0 && isWordByte(sql[at-1]) }
 	switch c := rest[0]; {
 	case c == '\'':
-		eString := s.EStrings && at > 0 && sql[at-1]|0x20 == 'e' && !afterWord(at-1)
+		// A string that follows an E'...' continues it.
+		eString := s.EStrings && (last.backslashes || at > 0 && sql[at-1]|0x20 == 'e' && !afterWord(at-1))
 		return quotedToken(sql, at, c, s.Backslashes || eString)
 	case c == '"':
 		return quotedToken(sql, at, c, s.Backslashes && s.DoubleQuotedStrings)
@@ -135,7 +148,7 @@ func (s Syntax) next(sql string, at int) token {
 	case strings.HasPrefix(rest, "${"):
 		// A name is short, which keeps this linear.
 		if m := reference.FindStringIndex(rest[:min(len(rest), 256)]); m != nil && m[0] == 0 {
-			return token{end: at + m[1]}
+			return token{end: at + m[1], reference: true}
 		}
 	case c == '$' && s.DollarQuotes && !afterWord(at):
 		if tag := dollarTag.FindString(rest); tag != "" {
@@ -144,8 +157,9 @@ func (s Syntax) next(sql string, at int) token {
 				return token{kind: unclosed, end: len(sql)}
 			}
 			// Nothing can be escaped here, and a $ could join its neighbours to close the string.
-			return token{kind: quoted, end: at + len(body) + 2*len(tag), escape: func(v string) (string, bool) {
-				return v, !strings.Contains(v, "$") && !strings.Contains(body, "$${")
+			safe := !strings.Contains(reference.ReplaceAllString(body, ""), "$")
+			return token{kind: quoted, end: at + len(body) + 2*len(tag), mark: len(tag), escape: func(v string) (string, bool) {
+				return v, safe && !strings.Contains(v, "$")
 			}}
 		}
 	}
@@ -162,13 +176,13 @@ func quotedToken(sql string, at int, closing byte, backslashes bool) token {
 		case backslashes && sql[i] == '\\', sql[i] == closing && i+1 < len(sql) && sql[i+1] == closing:
 			i++
 		case sql[i] == closing:
-			text := sql[at:i]
-			return token{kind: quoted, end: i + 1, escape: func(v string) (string, bool) {
+			// A backslash just before a reference would undo the escaping.
+			safe := !backslashes || !strings.Contains(strings.ReplaceAll(sql[at:i], `\\`, ""), `\${`)
+			return token{kind: quoted, end: i + 1, mark: 1, backslashes: backslashes, escape: func(v string) (string, bool) {
 				if backslashes {
 					v = strings.ReplaceAll(v, `\`, `\\`)
 				}
-				// A backslash just before the reference would undo the escaping.
-				return strings.ReplaceAll(v, string(closing), string([]byte{closing, closing})), !backslashes || !strings.Contains(strings.ReplaceAll(text, `\\`, ""), `\${`)
+				return strings.ReplaceAll(v, string(closing), string([]byte{closing, closing})), safe
 			}}
 		}
 	}

@@ -2,6 +2,7 @@ package sqlslice
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -23,6 +24,10 @@ type keyPart struct {
 }
 
 func (b *builder) key(key model.Key) []keyPart {
+	if len(key.Columns) == 0 {
+		b.err = cmp.Or(b.err, errors.New("a key needs a column"))
+		return []keyPart{{}}
+	}
 	var parts []keyPart
 	var exprs []string
 	for _, name := range key.Columns {
@@ -37,7 +42,7 @@ func (b *builder) key(key model.Key) []keyPart {
 		}
 		parts, exprs = append(parts, part), append(exprs, part.expr)
 	}
-	if key.Coalesce {
+	if key.Coalesce && len(parts) > 1 {
 		return []keyPart{{expr: "COALESCE(" + strings.Join(exprs, ", ") + ")", field: parts[0].field}}
 	}
 	return parts

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/rivet-export/rivet/plugins/postgres/internal/portal"
 	"github.com/rivet-export/rivet/sdk/fail"
@@ -94,6 +95,13 @@ func (s *source) connect(ctx context.Context) (*session, error) {
 
 // abort stops what the server is doing for us, and hangs up. It may run during any other method.
 func (c *session) abort() {
+	if !c.busy.Load() {
+		// Without a goodbye the server logs an error.
+		goodbye, _ := (&pgproto3.Terminate{}).Encode(nil)
+		_ = c.socket.SetWriteDeadline(time.Now().Add(hangUpWait))
+		_, _ = c.pg.Conn().Write(goodbye)
+	}
+	// A request may have just slipped in ahead of the goodbye.
 	if c.busy.Load() {
 		ctx, cancel := context.WithTimeout(context.Background(), hangUpWait)
 		defer cancel()
@@ -101,10 +109,4 @@ func (c *session) abort() {
 		_ = c.pg.CancelRequest(ctx)
 	}
 	_ = c.socket.Close()
-}
-
-func (c *session) close() {
-	ctx, cancel := context.WithTimeout(context.Background(), hangUpWait)
-	defer cancel()
-	_ = c.pg.Close(ctx) // nothing is in progress
 }

@@ -81,7 +81,7 @@ func (s *source) address() string {
 
 func (s *source) Close() error {
 	for conn := s.takeIdle(); conn != nil; conn = s.takeIdle() {
-		conn.close()
+		conn.abort()
 	}
 	return nil
 }

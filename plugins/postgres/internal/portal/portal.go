@@ -40,6 +40,8 @@ const (
 	blockBytes = 24 << 10
 	// blockRows keeps wide rows from being decoded one at a time.
 	blockRows = 16
+	// longestNotice bounds every message but a row.
+	longestNotice = 64 << 20
 )
 
 type fetcher struct {
@@ -103,7 +105,7 @@ func (f *fetcher) ask() (err error) {
 // next handles the message whose header is in the buffer, and any rows right after it.
 func (f *fetcher) next() error {
 	kind, size := f.unread()[0], 1+int(int32(binary.BigEndian.Uint32(f.unread()[1:])))
-	if size < messageHeader || kind == 'D' && size < rowHeader {
+	if size < messageHeader || kind == 'D' && (size < rowHeader || f.complete) || kind != 'D' && size > longestNotice {
 		return decode.ErrMalformed
 	}
 	if kind == 'D' {
@@ -145,7 +147,8 @@ func (f *fetcher) next() error {
 // fillRow buffers a row. It refuses a value over the user's limit on seeing its length.
 func (f *fetcher) fillRow(size int) error {
 	if size > bufferSize && f.Out.CheckSize(0, size) != nil {
-		for i, at := 0, rowHeader; i < f.columns && at+4 <= size; i++ {
+		at := rowHeader
+		for i := 0; i < f.columns && at+4 <= size; i++ {
 			if err := f.fill(f.conn, at+4); err != nil {
 				return err
 			}
@@ -154,6 +157,9 @@ func (f *fetcher) fillRow(size int) error {
 				return err
 			}
 			at += 4 + length
+		}
+		if at != size {
+			return decode.ErrMalformed
 		}
 	}
 	return f.fill(f.conn, size)

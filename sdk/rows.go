@@ -20,6 +20,9 @@ import (
 
 // Row writes one row: a value, as Value takes them, for each column of the source's schema.
 func (w *Writer) Row(values ...any) error {
+	if w.err != nil {
+		return w.err
+	}
 	if len(values) != len(w.described.Columns) {
 		return w.bug("wrote a row of %d values for %d columns", len(values), len(w.described.Columns))
 	}
@@ -49,7 +52,7 @@ func (w *Writer) appendValue(i int, v *column.Vector, described column.Type, val
 		v.AppendNull()
 		return
 	case string:
-		w.Text(i, v, unsafe.Slice(unsafe.StringData(x), len(x)))
+		w.appendString(i, v, described, unsafe.Slice(unsafe.StringData(x), len(x)))
 		return
 	case []byte:
 		w.appendBytes(i, v, described.Kind, x)
@@ -57,6 +60,11 @@ func (w *Writer) appendValue(i int, v *column.Vector, described column.Type, val
 	case [16]byte:
 		w.appendBytes(i, v, column.UUID, x[:])
 		return
+	case int:
+		if kind.IsInteger() && v.AppendInt(int64(x)) {
+			return
+		}
+		text = strconv.AppendInt(text, int64(x), 10)
 	case int64:
 		if kind.IsInteger() && v.AppendInt(x) {
 			return
@@ -95,9 +103,19 @@ func (w *Writer) appendValue(i int, v *column.Vector, described column.Type, val
 	w.Text(i, v, text)
 }
 
+func (w *Writer) appendString(i int, v *column.Vector, described column.Type, text []byte) {
+	if described.Kind == column.UUID && v.Type.Kind == column.Binary {
+		// The bytes of a UUID do not depend on how the source spelled it.
+		if id := column.NewVector(described); id.AppendText(text) {
+			text = id.Fixed(0)
+		}
+	}
+	w.Text(i, v, text)
+}
+
 func (w *Writer) appendBytes(i int, v *column.Vector, described column.Kind, b []byte) {
 	switch kind := v.Type.Kind; {
-	case kind == column.UUID && len(b) == 16:
+	case kind == column.UUID && len(b) == 16 && !described.IsString():
 		v.AppendFixed(b)
 	case kind != column.Binary && described == column.UUID && len(b) == 16:
 		w.Text(i, v, fmt.Appendf(nil, "%x-%x-%x-%x-%x", b[:4], b[4:6], b[6:8], b[8:10], b[10:]))
@@ -110,7 +128,7 @@ func (w *Writer) appendBytes(i int, v *column.Vector, described column.Kind, b [
 
 func formatTime(dst []byte, t time.Time, described column.Kind) []byte {
 	layout := "2006-01-02T15:04:05.999999999"
-	if described == column.Date {
+	if described == column.Date && t.Equal(t.Truncate(24*time.Hour)) {
 		layout = time.DateOnly
 	} else if described.IsZoned() {
 		layout += "Z"

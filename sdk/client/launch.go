@@ -8,9 +8,11 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/hashicorp/go-hclog"
@@ -46,16 +48,25 @@ const (
 	missedBeats = 15
 	// window is how far a plugin may run ahead of the host on one stream.
 	window = 2 << 20
+	// longestSocketDir leaves room for go-plugin's file name in the address of a socket.
+	longestSocketDir = len(syscall.RawSockaddrUnix{}.Path) - len("/plugin4294967295\x00")
 )
 
 // Launch starts the plugin called name from path, in the directory dir.
 func Launch(ctx context.Context, name, path, dir string) (_ *Plugin, err error) {
+	// Otherwise a relative path would start from dir.
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
 	socketDir, err := os.MkdirTemp("", "rivet")
 	if err != nil {
 		return nil, fail.Permanent.Errorf("cannot make a socket for the %s plugin: %w", name, err).WithRemedy("set TMPDIR to a writable directory")
 	}
 	// The socket is needed only to connect. Without it nobody else can, and a kill leaves nothing.
 	defer os.RemoveAll(socketDir)
+	if runtime.GOOS != "windows" && len(socketDir) > longestSocketDir {
+		return nil, fail.Permanent.Errorf("%s is too long for a socket's address", socketDir).WithRemedy("set TMPDIR to a shorter path")
+	}
 
 	p := &Plugin{name: name, cmd: exec.Command(path), output: &output{name: name}, gone: make(chan struct{})}
 	p.cmd.Dir, p.cmd.SysProcAttr = dir, ownProcessGroup()
@@ -116,11 +127,18 @@ func (p *Plugin) connect(ctx context.Context) error {
 	}
 	var attached context.Context
 	attached, p.detach = context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(specCtx, p.detach)()
 	beats, err := service.Attach(attached, &pluginv1.AttachRequest{})
 	if err == nil {
-		go p.watch(beats)
+		// Until its first beat, the plugin would not notice that we detach.
+		_, err = beats.Recv()
 	}
-	return err
+	if err != nil {
+		p.hung.Store(specCtx.Err() != nil)
+		return err
+	}
+	go p.watch(beats)
+	return nil
 }
 
 // watch kills a plugin that stops beating. It counts ticks rather than time, so that
@@ -192,6 +210,10 @@ func (p *Plugin) failure(ctx context.Context, err error) error {
 	case codes.Unavailable, codes.Canceled, codes.Internal:
 		select {
 		case <-p.gone:
+			// Its last words may still be in the pipe.
+			for start := time.Now(); !p.process.Exited() && time.Since(start) < wire.Heartbeat; {
+				time.Sleep(time.Millisecond)
+			}
 			how := "stopped unexpectedly"
 			if p.hung.Load() {
 				how = "stopped answering and was killed"

@@ -52,7 +52,11 @@ func (o *output) lastWords() string {
 func (o *output) hide(secrets []string) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.secrets = slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return s == "" })
+	o.secrets = nil
+	for _, secret := range secrets {
+		// Output is masked a line at a time.
+		o.secrets = append(o.secrets, strings.FieldsFunc(secret, func(r rune) bool { return r == '\n' || r == '\r' })...)
+	}
 	// The longest goes first, because one secret may hold another.
 	slices.SortFunc(o.secrets, func(a, b string) int { return len(b) - len(a) })
 }

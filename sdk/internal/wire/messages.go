@@ -31,6 +31,7 @@ func (next Messages) Message() (message *ipc.Message, err error) {
 			err = fmt.Errorf("malformed Arrow message: %v", r)
 		}
 	}()
+	verify(data[prefix:bodyAt:bodyAt])
 	// The capacity is clipped so that no offset can reach the bytes of an earlier message.
 	return ipc.NewMessage(memory.NewBufferBytes(data[prefix:bodyAt:bodyAt]), memory.NewBufferBytes(data[bodyAt:len(data):len(data)])), nil
 }

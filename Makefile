@@ -7,7 +7,7 @@ export CGO_ENABLED := $(shell CGO_ENABLED=$(CGO_ENABLED) scripts/cgo-enabled)
 
 HOST_TAGS := $(if $(filter 1,$(CGO_ENABLED)),libzstd)
 # The packages whose code differs under HOST_TAGS.
-TAGGED_PACKAGES := $(if $(HOST_TAGS),$(patsubst %,./%/...,$(wildcard host/parquet host/codec)))
+TAGGED_PACKAGES := $(if $(HOST_TAGS),./host/codec ./host/format)
 
 GO_BUILD := go build -ldflags "-s -w"
 # Not cached: go cannot see that a server or a plugin binary has changed.

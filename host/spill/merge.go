@@ -1,6 +1,10 @@
 package spill
 
-import "github.com/zeebo/xxh3"
+import (
+	"github.com/zeebo/xxh3"
+
+	"github.com/rivet-export/rivet/host/scratch"
+)
 
 // readSize is how many bytes of each run a merge holds.
 const readSize = 16 << 10
@@ -14,10 +18,10 @@ type runReader struct {
 
 func (r *runReader) done() bool { return r.next == len(r.buffer) && r.unread.start == r.unread.end }
 
-func (r *runReader) read(from *scratch) (xxh3.Uint128, error) {
+func (r *runReader) read(from *scratch.File) (xxh3.Uint128, error) {
 	if r.next == len(r.buffer) {
 		r.buffer, r.next = r.buffer[:min(int64(cap(r.buffer)), r.unread.end-r.unread.start)], 0
-		if err := from.read(r.buffer, r.unread.start); err != nil {
+		if err := from.Read(r.buffer, r.unread.start); err != nil {
 			return xxh3.Uint128{}, err
 		}
 		r.unread.start += int64(len(r.buffer))
@@ -33,7 +37,7 @@ type head struct {
 }
 
 // merge yields the hashes of runs, none of them empty, in order.
-func merge(from *scratch, runs []run) Hashes {
+func merge(from *scratch.File, runs []run) Hashes {
 	return func(yield func(xxh3.Uint128, error) bool) {
 		readers := make([]runReader, len(runs))
 		heap := make([]head, len(runs))

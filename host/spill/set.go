@@ -8,6 +8,8 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/rivet-export/rivet/host/scratch"
+
 	"github.com/rivet-export/rivet/sdk/fail"
 )
 
@@ -34,7 +36,7 @@ type Set struct {
 	limits setLimits
 	// table is the whole table, or once that has spilled, a buffer.
 	table           []byte
-	scratch         scratch
+	scratch         scratch.File
 	distinct, count int64
 	// index holds every stride-th distinct hash.
 	index  []xxh3.Uint128
@@ -51,7 +53,7 @@ func NewSet(dir string, sorted Hashes) (*Set, error) {
 }
 
 func newSet(dir string, sorted Hashes, limits setLimits) (*Set, error) {
-	s := &Set{limits: limits, scratch: scratch{dir: dir}, stride: limits.window}
+	s := &Set{limits: limits, scratch: scratch.File{Dir: dir}, stride: limits.window}
 	if err := s.fill(sorted); err != nil {
 		s.Close()
 		return nil, err
@@ -71,12 +73,12 @@ func (s *Set) fill(sorted Hashes) error {
 		s.count++
 	}
 	s.table = binary.BigEndian.AppendUint64(s.table, uint64(s.count))
-	if s.scratch.size == 0 {
+	if s.scratch.Size() == 0 {
 		return nil
 	}
 	tail := s.table
 	s.table = make([]byte, s.limits.window*recordSize+countSize)
-	return s.scratch.write(tail)
+	return s.scratch.Append(tail)
 }
 
 func (s *Set) addDistinct(h xxh3.Uint128) error {
@@ -84,7 +86,7 @@ func (s *Set) addDistinct(h xxh3.Uint128) error {
 		return fail.Bug.Errorf("%w", errUnsorted)
 	}
 	if len(s.table) >= s.limits.memory {
-		if err := s.scratch.write(s.table); err != nil {
+		if err := s.scratch.Append(s.table); err != nil {
 			return err
 		}
 		s.table = s.table[:0]
@@ -137,7 +139,7 @@ func (s *Set) Reset() {
 }
 
 // Close frees the scratch space.
-func (s *Set) Close() error { return s.scratch.close() }
+func (s *Set) Close() error { return s.scratch.Close() }
 
 // find returns the range of h's occurrences, which is empty if it has none.
 func (s *Set) find(h xxh3.Uint128) (first, end int64, err error) {
@@ -185,8 +187,8 @@ func (s *Set) find(h xxh3.Uint128) (first, end int64, err error) {
 // records returns n records and the count that follows them.
 func (s *Set) records(start, n int64) ([]byte, error) {
 	offset, size := start*recordSize, n*recordSize+countSize
-	if s.scratch.size == 0 {
+	if s.scratch.Size() == 0 {
 		return s.table[offset : offset+size], nil
 	}
-	return s.table[:size], s.scratch.read(s.table[:size], offset)
+	return s.table[:size], s.scratch.Read(s.table[:size], offset)
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/rivet-export/rivet/host/scratch"
 )
 
 // Sorter gathers hashes and returns them in order. It is not safe for concurrent use.
@@ -14,7 +16,7 @@ type Sorter struct {
 
 	pending []xxh3.Uint128
 	buckets bucketSorter
-	scratch scratch
+	scratch scratch.File
 	runs    []run
 	count   int64
 	// err is the first failure. It stays, so that lost hashes are never taken for none.
@@ -26,7 +28,7 @@ type run struct{ start, end int64 }
 
 // NewSorter returns an empty Sorter that spills into dir, making it if need be.
 func NewSorter(dir string) *Sorter {
-	return &Sorter{runLength: 1 << 17, fanIn: 64, scratch: scratch{dir: dir}}
+	return &Sorter{runLength: 1 << 17, fanIn: 64, scratch: scratch.File{Dir: dir}}
 }
 
 // Add adds one occurrence of h. [Sorter.Sorted] repeats any error that it returns.
@@ -67,7 +69,7 @@ func (s *Sorter) Sorted() Hashes {
 }
 
 // Close frees the scratch space.
-func (s *Sorter) Close() error { return s.scratch.close() }
+func (s *Sorter) Close() error { return s.scratch.Close() }
 
 func (s *Sorter) spill() {
 	if s.err == nil {
@@ -80,8 +82,8 @@ func (s *Sorter) spill() {
 
 // mergePass leaves fewer and longer runs, in a new file.
 func (s *Sorter) mergePass() error {
-	next := scratch{dir: s.scratch.dir}
-	defer next.close()
+	next := scratch.File{Dir: s.scratch.Dir}
+	defer next.Close()
 	var runs []run
 	for group := range slices.Chunk(s.runs, s.fanIn) {
 		merged, err := writeRun(&next, merge(&s.scratch, group))
@@ -94,17 +96,17 @@ func (s *Sorter) mergePass() error {
 	return nil
 }
 
-func writeRun(to *scratch, sorted Hashes) (run, error) {
-	start, buffer := to.size, make([]byte, 0, writeSize)
+func writeRun(to *scratch.File, sorted Hashes) (run, error) {
+	start, buffer := to.Size(), make([]byte, 0, writeSize)
 	for block, err := range encode(sorted, func() []byte { return buffer }) {
 		if err == nil {
-			err = to.write(block)
+			err = to.Append(block)
 		}
 		if err != nil {
 			return run{}, err
 		}
 	}
-	return run{start, to.size}, nil
+	return run{start, to.Size()}, nil
 }
 
 // bucketSorter keeps its buffers from one sort to the next.

@@ -1,0 +1,130 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/rivet-export/rivet/host/config"
+	"github.com/rivet-export/rivet/host/export"
+	"github.com/rivet-export/rivet/host/report"
+	"github.com/rivet-export/rivet/host/source"
+	"github.com/rivet-export/rivet/host/state"
+	"github.com/rivet-export/rivet/sdk/fail"
+)
+
+type configFlag struct {
+	Config string `short:"c" required:"" placeholder:"FILE" help:"The config file."`
+}
+
+type someExports struct {
+	Export string `short:"e" placeholder:"NAME" help:"Only this export."`
+}
+
+type oneExport struct {
+	Export string `short:"e" required:"" placeholder:"NAME" help:"The export."`
+}
+
+type jsonFlag struct {
+	JSON bool `help:"Print JSON."`
+}
+
+type paramFlag struct {
+	Param []string `short:"p" sep:"none" placeholder:"KEY=VALUE" help:"A value for $${KEY} in the config and its queries. Repeatable."`
+}
+
+// withState runs use on the state of a config, without its source.
+func (f configFlag) withState(open func(string) (*state.DB, error), use func(*config.Config, *state.DB) error) error {
+	c, err := config.Load(f.Config, config.Options{})
+	if err != nil {
+		return err
+	}
+	return withStateOf(c, open, use)
+}
+
+func withStateOf(c *config.Config, open func(string) (*state.DB, error), use func(*config.Config, *state.DB) error) error {
+	path, err := state.Path(c.Dir)
+	if err != nil {
+		return err
+	}
+	db, err := open(path)
+	if err != nil {
+		return err
+	}
+	defer db.Close()
+	return use(c, db)
+}
+
+// withRunner runs use on the export called name, or on all, with the source's plugin started.
+func (a *app) withRunner(f configFlag, p paramFlag, name string, use func(*export.Runner, []*config.Export) error) error {
+	params := map[string]string{}
+	for _, param := range p.Param {
+		key, value, ok := strings.Cut(param, "=")
+		if !ok || key == "" {
+			return usageError("each --param must be KEY=VALUE")
+		}
+		params[key] = value
+	}
+	c, session, err := source.Load(a.ctx, f.Config, params)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	for _, warning := range c.Warnings {
+		slog.Warn(warning)
+	}
+	exports, err := c.Select(name)
+	if err != nil {
+		return err
+	}
+	for _, e := range exports {
+		if e.Destination.Uses("run_id") {
+			return e.Errorf("destination.path", "only `rivet validate --run-id` fills {run_id}").WithRemedy("remove it; file names already tell runs apart")
+		}
+	}
+	return withStateOf(c, state.Open, func(c *config.Config, db *state.DB) error {
+		return use(&export.Runner{Config: c, State: db, Source: session, Progress: a.stderr, Stdout: os.Stdout, LockWait: a.lockWait()}, exports)
+	})
+}
+
+func (g globals) lockWait() time.Duration { return time.Duration(g.LockWait) * time.Second }
+
+type reportFlags struct {
+	Format string `enum:"pretty,json" default:"pretty" help:"pretty or json."`
+	Output string `short:"o" placeholder:"FILE" help:"Write the report here. Needs --format json."`
+}
+
+func (f reportFlags) check() error {
+	if f.Output != "" && f.Format != "json" {
+		return usageError("--output needs --format json")
+	}
+	return nil
+}
+
+func (f reportFlags) print(value any, pretty func(io.Writer)) error {
+	if f.Output != "" {
+		return writeJSON(f.Output, value)
+	}
+	return jsonFlag{f.Format == "json"}.print(value, pretty)
+}
+
+func (f jsonFlag) print(value any, pretty func(io.Writer)) error {
+	var text bytes.Buffer
+	if f.JSON {
+		text.Write(report.JSON(value))
+	} else {
+		pretty(&text)
+	}
+	_, err := text.WriteTo(os.Stdout)
+	return err
+}
+
+func writeJSON(path string, value any) error {
+	if err := os.WriteFile(path, report.JSON(value), 0o666); err != nil {
+		return fail.Permanent.Errorf("cannot write the report: %w", err).WithRemedy("give a path in a writable directory")
+	}
+	return nil
+}

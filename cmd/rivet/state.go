@@ -1,0 +1,189 @@
+package main
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/rivet-export/rivet/host/config"
+	"github.com/rivet-export/rivet/host/export"
+	"github.com/rivet-export/rivet/host/progress"
+	"github.com/rivet-export/rivet/host/state"
+	"github.com/rivet-export/rivet/sdk/fail"
+)
+
+type stateCommands struct {
+	Show        showCommand        `cmd:"" help:"List the cursors."`
+	Files       filesCommand       `cmd:"" help:"List the latest files."`
+	Chunks      chunksCommand      `cmd:"" help:"List the chunks of the latest checkpointed run."`
+	Progression progressionCommand `cmd:"" help:"Show how far each export is committed and verified."`
+	Reset       resetCommand       `cmd:"" help:"Forget a cursor, so that the next run reads everything."`
+	Accept      acceptCommand      `cmd:"" help:"Keep a cursor after a deliberate change of query, source or destination."`
+	ResetChunks resetChunksCommand `cmd:"" help:"Forget a checkpoint, and withdraw the files of an unfinished run."`
+
+	Unsupported unsupportedCommand `cmd:"" hidden:"" passthrough:"" name:"loads"`
+}
+
+type showCommand struct {
+	configFlag
+	jsonFlag
+}
+
+func (c *showCommand) Run() error {
+	return c.withState(state.Peek, func(_ *config.Config, db *state.DB) error {
+		cursors, err := db.Cursors("")
+		if err != nil {
+			return err
+		}
+		return c.print(cursors, table(cursors, "No cursors are stored.", "EXPORT\tCOLUMN\tCURSOR\tLAST RUN", func(c state.Cursor) []any {
+			return []any{c.Export, c.Column, c.Value, c.LastRunAt}
+		}))
+	})
+}
+
+type filesCommand struct {
+	configFlag
+	someExports
+	jsonFlag
+	Last uint32 `short:"l" default:"50" help:"How many files."`
+}
+
+func (c *filesCommand) Run() error {
+	return c.withState(state.Peek, func(_ *config.Config, db *state.DB) error {
+		files, err := db.Files(c.Export, int(c.Last))
+		if err != nil {
+			return err
+		}
+		return c.print(files, table(files, "No files are recorded.", "RUN\tFILE\tROWS\tSIZE\tCREATED", func(f state.File) []any {
+			return []any{f.RunID, f.Name, f.Rows, progress.Bytes(f.Bytes), f.CreatedAt}
+		}))
+	})
+}
+
+type chunksCommand struct {
+	configFlag
+	oneExport
+	jsonFlag
+}
+
+func (c *chunksCommand) Run() error {
+	return c.withState(state.Peek, func(loaded *config.Config, db *state.DB) error {
+		run, err := db.ChunkRun(c.Export)
+		if run == nil && err == nil {
+			_, err = loaded.Select(c.Export)
+		}
+		if err != nil {
+			return err
+		}
+		return c.print(run, func(w io.Writer) {
+			if run == nil {
+				fmt.Fprintln(w, "No checkpoint is stored.")
+				return
+			}
+			fmt.Fprintf(w, "%s: %s, updated %s\n", run.RunID, run.Status, run.UpdatedAt)
+			table(run.Chunks, "It has no chunks.", "CHUNK\tSTATUS\tSTART\tEND\tATTEMPTS\tROWS\tFILE\tERROR", func(c state.Chunk) []any {
+				return []any{c.Index, c.Status, c.StartKey, c.EndKey, c.Attempts, c.Rows, c.FileName, c.LastError}
+			})(w)
+		})
+	})
+}
+
+type progressionCommand struct {
+	configFlag
+	someExports
+}
+
+func (c *progressionCommand) Run() error {
+	return c.withState(state.Peek, func(_ *config.Config, db *state.DB) error {
+		all, err := db.Progressions(c.Export)
+		if err != nil {
+			return err
+		}
+		var rows [][]any
+		for _, p := range all {
+			row := func(name string, b state.Boundary) []any {
+				return []any{p.Export, name, b.Strategy, b.Cursor, b.Chunk, b.RunID, b.At}
+			}
+			rows = append(rows, row("committed", p.Committed), row("verified", p.Verified))
+		}
+		return jsonFlag{}.print(nil, table(rows, "No progression is recorded.", "EXPORT\tBOUNDARY\tSTRATEGY\tCURSOR\tCHUNK\tRUN\tAT", func(row []any) []any { return row }))
+	})
+}
+
+type cursorFlags struct {
+	configFlag
+	oneExport
+}
+
+// edit changes the cursor of an export that the config or the state knows.
+func (f cursorFlags) edit(a *app, change func(db *state.DB, stored *state.Cursor) error) error {
+	return f.withState(state.Open, func(loaded *config.Config, db *state.DB) error {
+		return export.WithState(a.ctx, db, f.Export, a.lockWait(), func() error {
+			stored, err := db.Cursor(f.Export)
+			if stored == nil && err == nil {
+				_, err = loaded.Select(f.Export)
+			}
+			if err != nil {
+				return err
+			}
+			return change(db, stored)
+		})
+	})
+}
+
+type resetCommand struct{ cursorFlags }
+
+func (c *resetCommand) Run(a *app) error {
+	return c.edit(a, func(db *state.DB, _ *state.Cursor) error {
+		err := db.Update(func(tx *state.Tx) { tx.ResetCursor(c.Export) })
+		if err == nil {
+			fmt.Printf("The cursor of %q is reset. Its next run reads everything; earlier files stay where they are.\n", c.Export)
+		}
+		return err
+	})
+}
+
+type acceptCommand struct{ cursorFlags }
+
+func (c *acceptCommand) Run(a *app) error {
+	return c.edit(a, func(db *state.DB, stored *state.Cursor) error {
+		if stored == nil {
+			return fail.Permanent.Errorf("export %q has no stored cursor", c.Export).WithRemedy("just run it")
+		}
+		err := db.Update(func(tx *state.Tx) { tx.AcceptCursor(c.Export) })
+		if err == nil {
+			fmt.Printf("The next run of %q goes on from its stored cursor.\n", c.Export)
+		}
+		return err
+	})
+}
+
+type resetChunksCommand struct {
+	configFlag
+	Export string `short:"e" xor:"which" required:"" placeholder:"NAME" help:"The export."`
+	Stuck  bool   `name:"stuck-checkpoints" aliases:"failed" xor:"which" required:"" help:"Every export of the config whose checkpointed run is unfinished."`
+}
+
+func (c *resetChunksCommand) Run(a *app) error {
+	return c.withState(state.Open, func(loaded *config.Config, db *state.DB) error {
+		exports, err := loaded.Select(c.Export)
+		reset := 0
+		for _, e := range exports {
+			run, err := db.ChunkRun(e.Name)
+			if err != nil {
+				return err
+			}
+			if run == nil || c.Stuck && !run.Unfinished() {
+				continue
+			}
+			if err := export.ResetChunks(a.ctx, db, e.Name, a.lockWait()); err != nil {
+				return aboutExport(e.Name, err)
+			}
+			reset++
+			fmt.Printf("The checkpoint of %q is reset.\n", e.Name)
+		}
+		if err == nil && reset == 0 {
+			fmt.Println("There is no checkpoint to reset.")
+		}
+		return err
+	})
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"path/filepath"
+	"time"
+
+	"github.com/rivet-export/rivet/host/config"
+	"github.com/rivet-export/rivet/host/destination"
+	"github.com/rivet-export/rivet/host/export"
+	"github.com/rivet-export/rivet/host/manifest"
+	"github.com/rivet-export/rivet/host/verify"
+	"github.com/rivet-export/rivet/sdk/fail"
+)
+
+type validateCommand struct {
+	configFlag
+	someExports
+	reportFlags
+	Depth  verify.Depth `enum:"light,sample,full" default:"full" help:"light: the manifest and _SUCCESS; sample: also sizes, hashes and strays; full: also every value."`
+	Date   time.Time    `format:"2006-01-02" placeholder:"YYYY-MM-DD" help:"Fills {date} (default today, in UTC)."`
+	RunID  string       `name:"run-id" placeholder:"ID" help:"Check this run instead of the latest. Also fills {run_id}."`
+	Prefix string       `placeholder:"DIR" help:"Check this directory instead of the export's destination."`
+}
+
+type validation struct {
+	Exports  []validatedPrefix `json:"exports"`
+	Warnings []exportWarning   `json:"warnings"`
+	Errors   []string          `json:"errors"`
+}
+
+type validatedPrefix struct {
+	Export       string              `json:"export_name"`
+	Prefix       string              `json:"resolved_prefix"`
+	Verification verify.Verification `json:"verification"`
+}
+
+type exportWarning struct {
+	Export  string `json:"export_name"`
+	Warning string `json:"warning"`
+}
+
+func (c *validateCommand) Run(a *app) error {
+	if err := c.check(); err != nil {
+		return err
+	}
+	loaded, err := config.Load(c.Config, config.Options{})
+	if err != nil {
+		return err
+	}
+	exports, err := loaded.Select(c.Export)
+	if err != nil {
+		return err
+	}
+	if c.Prefix != "" && len(exports) > 1 {
+		return usageError("--prefix is one export's, so it needs --export")
+	}
+	result := validation{Exports: []validatedPrefix{}, Warnings: []exportWarning{}, Errors: []string{}}
+	var failed failures
+	for _, e := range exports {
+		checked := len(result.Exports)
+		if err := c.validate(a.ctx, e, &result); err != nil {
+			failed, result.Errors = append(failed, aboutExport(e.Name, err)), append(result.Errors, aboutExport(e.Name, err).Error())
+		}
+		for _, p := range result.Exports[checked:] {
+			if err := p.Verification.Err(); err != nil {
+				failed = append(failed, aboutExport(p.Export, err))
+			}
+		}
+	}
+	if a.ctx.Err() != nil {
+		return context.Cause(a.ctx)
+	}
+	err = c.print(result, func(w io.Writer) {
+		for _, p := range result.Exports {
+			fmt.Fprintf(w, "%s: %s\n", p.Export, p.Prefix)
+			_ = p.Verification.Print(w) // w is a buffer
+		}
+	})
+	return fail.Worst(failed.orNil(), err)
+}
+
+func (c *validateCommand) locate(ctx context.Context, e *config.Export) ([]export.Location, error) {
+	switch {
+	case c.Prefix != "":
+		dir, err := filepath.Abs(c.Prefix)
+		return []export.Location{{Dir: dir}}, err
+	case e.Destination.Type == config.Stdout:
+		return nil, e.Errorf("destination", "stdout leaves no files to validate").WithRemedy("choose another export with --export")
+	case e.Destination.Uses("run_id") && c.RunID == "":
+		return nil, e.Errorf("destination.path", "{run_id} has no value").WithRemedy("pass --run-id")
+	case c.Date.IsZero():
+		c.Date = time.Now()
+	}
+	return export.Locate(ctx, e, config.Placeholders{Date: c.Date, RunID: c.RunID})
+}
+
+func (c *validateCommand) validate(ctx context.Context, e *config.Export, result *validation) error {
+	locations, err := c.locate(ctx, e)
+	if err != nil {
+		return err
+	}
+	found := false
+	for _, l := range locations {
+		name, options := manifest.BucketExport(e.Name, l.Bucket), verify.Options{Depth: c.Depth, RequireMD5: e.VerifyContent}
+		store := destination.Local(l.Dir)
+		if c.RunID != "" && !e.Destination.Uses("run_id") {
+			options.RunID = manifest.BucketRunID(e.Name, c.RunID, l.Bucket)
+			file, err := store.Open(ctx, manifest.RunName(options.RunID))
+			if err != nil {
+				continue
+			}
+			_ = file.Close()
+		}
+		v := verify.Prefix(ctx, store, options)
+		found, result.Exports = true, append(result.Exports, validatedPrefix{name, l.Dir, v})
+		for _, warning := range v.Warnings() {
+			result.Warnings = append(result.Warnings, exportWarning{name, warning.Message})
+		}
+	}
+	if !found {
+		return fail.Integrity.Errorf("the destination has no manifest of run %q", c.RunID).WithCode(verify.ManifestAbsent.Code()).WithRemedy("`rivet metrics` lists the run ids")
+	}
+	return nil
+}

@@ -1,0 +1,235 @@
+// Package commit makes a run's files appear exactly once, whenever the process dies.
+//
+// Nothing is written to a prefix before the state names it. Parts stay drafts until the
+// gates have passed; then they are published, one transaction commits them with the
+// cursor or chunk, and the manifests follow. What the state says decides the rest:
+// a committed run is finished, and any other name that it reserved is removed.
+package commit
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/rivet-export/rivet/host/destination"
+	"github.com/rivet-export/rivet/host/faults"
+	"github.com/rivet-export/rivet/host/manifest"
+	"github.com/rivet-export/rivet/host/state"
+	"github.com/rivet-export/rivet/sdk/fail"
+)
+
+// Run is the files of one run. Its caller holds the export's lock. Prefix, Create,
+// Discard and Checkpoint may be called concurrently.
+type Run struct {
+	db     *state.DB
+	record state.OpenRun
+
+	mu       sync.Mutex
+	prefixes map[string]*Prefix
+}
+
+// Prefix is a place that the run writes to.
+type Prefix struct {
+	state.Prefix
+	Store destination.Store
+}
+
+// Begin starts a run, or continues one that has a checkpoint or that record amends.
+// Nothing is recorded until there is something to undo.
+func Begin(ctx context.Context, db *state.DB, record state.OpenRun) (*Run, error) {
+	r := &Run{db: db, record: record, prefixes: map[string]*Prefix{}}
+	stored, err := db.Prefixes(record.ID)
+	for _, p := range stored {
+		store, err := destination.Open(p.URI)
+		if err != nil {
+			return nil, err
+		}
+		if p.Manifest == nil {
+			if p.Manifest, _, err = manifest.Read(ctx, store, manifest.RunName(manifest.BucketRunID(record.Export, record.ID, p.Bucket))); err != nil {
+				return nil, fail.Permanent.Errorf("cannot read the manifest of run %s in %s: %w", record.ID, p.URI, err).WithRemedy("run the export again")
+			}
+		}
+		r.prefixes[p.URI] = &Prefix{Prefix: p, Store: store}
+	}
+	return r, err
+}
+
+// Record makes changes that belong to the run, such as its checkpoint.
+func (r *Run) Record(change func(*state.Tx)) error {
+	return r.db.Update(func(tx *state.Tx) {
+		tx.PutRun(r.record)
+		change(tx)
+	})
+}
+
+// Prefixes lists the prefixes that the run has written to.
+func (r *Run) Prefixes() []*Prefix {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var prefixes []*Prefix
+	for _, uri := range slices.Sorted(maps.Keys(r.prefixes)) {
+		prefixes = append(prefixes, r.prefixes[uri])
+	}
+	return prefixes
+}
+
+// Prefix marks the run as live in store, with m as its manifest, unless it already is.
+func (r *Run) Prefix(ctx context.Context, store destination.Store, bucket string, m *manifest.Manifest) (*Prefix, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if p, ok := r.prefixes[store.URI()]; ok && (r.record.Amends || p.Manifest.Status == manifest.Running) {
+		return p, nil
+	}
+	if latest, _, err := manifest.Read(ctx, store, manifest.Name); err == nil && latest.Mode != "" && latest.Mode != manifest.ModeBatch {
+		return nil, fail.Refused.Errorf("%s holds the %s export %q", store.URI(), latest.Mode, latest.ExportName).WithRemedy("give this export a destination of its own")
+	}
+	m.Status = manifest.Running
+	p := &Prefix{Prefix: state.Prefix{URI: store.URI(), Bucket: bucket, Manifest: m}, Store: store}
+	if err := r.Record(func(tx *state.Tx) { tx.PutPrefix(r.record, p.Prefix) }); err != nil {
+		return nil, err
+	}
+	r.prefixes[p.URI] = p
+	faults.At("prefix-recorded")
+	return p, manifest.WriteRun(ctx, store, m)
+}
+
+// Part is a file on its way to being committed. Write it, then Seal it.
+type Part struct {
+	state.Part
+	prefix      *Prefix
+	draft       destination.Draft
+	fingerprint *manifest.Fingerprinter
+}
+
+// Create reserves a name for a file of a task, and starts its draft.
+func (r *Run) Create(ctx context.Context, prefix *Prefix, name string, task int) (*Part, error) {
+	// A name that is taken must not be reserved, or withdrawing would delete somebody's file.
+	if file, err := prefix.Store.Open(ctx, name); err == nil {
+		_ = file.Close()
+		return nil, fail.Transient.Errorf("%s/%s already exists", prefix.URI, name).WithRemedy("run again")
+	} else if !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	p := &Part{Part: state.Part{Prefix: prefix.URI, Task: task}, prefix: prefix, fingerprint: manifest.NewFingerprinter()}
+	p.Path = name
+	err := r.Record(func(tx *state.Tx) { tx.ReservePart(r.record.ID, p.Part) })
+	if err != nil {
+		return nil, err
+	}
+	faults.At("part-reserved")
+	if p.draft, err = prefix.Store.Create(ctx, name); err != nil {
+		return nil, err
+	}
+	return p, nil
+}
+
+func (p *Part) Write(data []byte) (int, error) {
+	_, _ = p.fingerprint.Write(data)
+	return p.draft.Write(data)
+}
+
+// Seal ends the file, which stays invisible.
+func (p *Part) Seal(ctx context.Context) error {
+	p.Size, p.Fingerprint, p.MD5 = p.fingerprint.Size(), p.fingerprint.Fingerprint(), p.fingerprint.MD5()
+	p.fingerprint = nil
+	defer faults.At("part-sealed")
+	return p.draft.Seal(ctx)
+}
+
+// Store is where the part goes.
+func (p *Part) Store() destination.Store { return p.prefix.Store }
+
+// Discard removes parts that will not be committed, and frees their names.
+func (r *Run) Discard(ctx context.Context, parts []*Part) error {
+	var reserved []state.Part
+	for _, p := range parts {
+		p.draft.Abort()
+		reserved = append(reserved, p.Part)
+	}
+	return r.dispose(ctx, reserved)
+}
+
+// Publish makes sealed parts visible. Checkpoint or Commit must follow, or they are withdrawn.
+func (r *Run) Publish(ctx context.Context, parts []*Part) error {
+	for _, p := range parts {
+		if err := p.draft.Publish(ctx); err != nil {
+			return err
+		}
+		faults.At("part-published")
+	}
+	return nil
+}
+
+func (r *Run) commitParts(tx *state.Tx, parts []*Part) {
+	for _, p := range parts {
+		tx.CommitPart(r.record, p.Part, p.prefix.Manifest.Format, p.prefix.Manifest.Compression)
+	}
+}
+
+// Checkpoint commits the published parts of one chunk together with change.
+func (r *Run) Checkpoint(parts []*Part, change func(*state.Tx)) error {
+	defer faults.At("chunk-committed")
+	return r.Record(func(tx *state.Tx) {
+		r.commitParts(tx, parts)
+		change(tx)
+	})
+}
+
+// Outcome is how a run ends well.
+type Outcome struct {
+	// Parts are published and not yet committed.
+	Parts []*Part
+	// Replaces lists the tasks whose earlier parts give way to Parts.
+	Replaces []int
+	// Describe completes the manifest of each prefix.
+	Describe func(*manifest.Manifest)
+	// Change commits together with the parts.
+	Change func(*state.Tx)
+	// Quiet leaves a prefix that got no rows as it was.
+	Quiet bool
+}
+
+// Commit is the point of no return: once it has succeeded, Settle publishes the manifests,
+// in this process or the next.
+func (r *Run) Commit(o Outcome) error {
+	parts, err := r.db.Parts(r.record.ID, state.Committed)
+	if err != nil {
+		return err
+	}
+	parts = slices.DeleteFunc(parts, func(p state.Part) bool { return slices.Contains(o.Replaces, p.Task) })
+	for _, p := range o.Parts {
+		parts = append(parts, p.Part)
+	}
+	slices.SortStableFunc(parts, func(a, b state.Part) int { return a.Task - b.Task })
+	listed := map[string][]manifest.Part{}
+	for _, p := range parts {
+		p.ID, p.Status = int64(len(listed[p.Prefix])), manifest.Committed
+		listed[p.Prefix] = append(listed[p.Prefix], p.Part)
+	}
+	committed := r.record
+	committed.Committed = true
+	defer faults.At("run-committed")
+	return r.db.Update(func(tx *state.Tx) {
+		tx.PutRun(committed)
+		for _, task := range o.Replaces {
+			tx.ReplaceParts(committed.ID, task)
+		}
+		r.commitParts(tx, o.Parts)
+		for _, p := range r.Prefixes() {
+			p.Manifest.Status, p.Manifest.Parts = manifest.Success, listed[p.URI]
+			if p.Manifest.Tally(); o.Quiet && p.Manifest.RowCount == 0 {
+				p.Manifest.Status = skipped
+			}
+			o.Describe(p.Manifest)
+			tx.PutPrefix(committed, p.Prefix)
+		}
+		tx.CompleteChunkRun(committed.ID)
+		o.Change(tx)
+	})
+}
+
+// skipped marks, in the state alone, a prefix that is to get no manifest.
+const skipped manifest.Status = "skipped"

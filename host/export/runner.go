@@ -1,0 +1,159 @@
+// Package export runs exports. A mode only plans slices; one executor takes every slice
+// through the same checks, encoder and commit.
+package export
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"regexp"
+	"runtime/debug"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rivet-export/rivet/host/commit"
+	"github.com/rivet-export/rivet/host/config"
+	"github.com/rivet-export/rivet/host/progress"
+	"github.com/rivet-export/rivet/host/quality"
+	"github.com/rivet-export/rivet/host/report"
+	"github.com/rivet-export/rivet/host/rss"
+	"github.com/rivet-export/rivet/host/source"
+	"github.com/rivet-export/rivet/host/state"
+	"github.com/rivet-export/rivet/sdk/fail"
+	"github.com/rivet-export/rivet/sdk/model"
+)
+
+// Runner runs the exports of one config, one at a time.
+type Runner struct {
+	Config   *config.Config
+	State    *state.DB
+	Source   *source.Session
+	Progress *progress.Display
+	// Stdout takes the bytes of a stdout destination.
+	Stdout   io.Writer
+	LockWait time.Duration
+	// The flags of `rivet run`.
+	Validate, Reconcile, Resume, Force bool
+}
+
+// run is one run of one export.
+type run struct {
+	*Runner
+	export  *config.Export
+	summary *report.Summary
+	journal *report.Journal
+	source  source.Retrier
+	// started is when the run first began, which is earlier than the summary says if it was resumed.
+	started time.Time
+
+	query  model.Query
+	layout layout
+	hashes identity
+	files  *commit.Run
+	work
+
+	// mu guards the summary, and what tasks add to work.
+	mu     sync.Mutex
+	warned map[string]bool
+}
+
+func (r *Runner) newRun(e *config.Export) *run {
+	x := &run{Runner: r, export: e, started: report.Now(), warned: map[string]bool{}}
+	x.summary = &report.Summary{
+		Export: e.Name, StartedAt: x.started, Engine: r.Config.Source.Type, DestinationKind: string(e.Destination.Type),
+		Format: string(e.Output.Format), Compression: string(e.Output.Codec), Profile: e.Tuning.Profile, BatchSize: e.Tuning.BatchRows,
+		Mode: strategyName(e), Parallel: e.Parallel, SchemaChanges: []quality.Change{}, Warnings: []report.Warning{},
+	}
+	x.journal = &report.Journal{Export: e.Name}
+	x.setID(report.RunID(e.Name, x.started))
+	x.source = source.Retrier{Session: r.Source, Attempts: e.Tuning.MaxRetries + 1, Backoff: e.Tuning.RetryBackoff, OnRetry: x.noteRetry}
+	x.query = model.Query{Table: e.Table, SQL: e.Query, Params: e.Params, StatementTimeout: e.Tuning.StatementTimeout, LockTimeout: e.Tuning.LockTimeout}
+	return x
+}
+
+func (x *run) setID(id string) { x.summary.RunID, x.journal.RunID = id, id }
+
+// Run runs one export and records how it went. The summary's Err is its failure.
+func (r *Runner) Run(ctx context.Context, e *config.Export) *report.Summary {
+	x := r.newRun(e)
+	s := x.summary
+	slog.Info("starting in mode "+string(e.Mode), "export", e.Name)
+	s.Status, s.Err = report.Success, x.locked(ctx, func() error { return x.deliver(ctx) })
+	if s.Err != nil {
+		s.Status, s.Error = report.Failed, new(s.Err.Error())
+	} else if s.SkipReason != nil {
+		s.Status = report.Skipped
+	}
+	if s.Resumable {
+		s.ResumeCommand = new(x.resumeCommand())
+	}
+	s.FinishedAt, s.PeakRSSMB = report.Now(), rss.Peak(r.Source.PID())>>20
+	s.DurationMS = max(s.FinishedAt.Sub(s.StartedAt).Milliseconds(), 0)
+	x.journal.Add(report.RunCompleted, report.Details{"status": s.Status, "error_message": s.Error, "duration_ms": s.DurationMS})
+	if err := cmp.Or(r.State.Update(func(tx *state.Tx) { tx.RecordRun(s, x.journal) }), s.Save(r.Config.Dir)); err != nil {
+		slog.Warn("cannot record the run: "+err.Error(), "export", e.Name)
+	}
+	return s
+}
+
+// locked does work as the export's only writer.
+func (x *run) locked(ctx context.Context, work func() error) error {
+	unlock, err := x.State.LockExport(ctx, x.export.Name, x.LockWait)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	defer x.close()
+	return guard(work)
+}
+
+// guard turns a panic into an error, so that the run is withdrawn and the other exports go on.
+func guard(work func() error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fail.Bug.Errorf("internal error: %v\n%s", r, debug.Stack()).WithRemedy("please report this")
+		}
+	}()
+	return work()
+}
+
+func (x *run) scratchDir() string { return filepath.Join(x.Config.Dir, ".rivet", "scratch") }
+
+func (x *run) noteRetry(attempt int, wait time.Duration, err error) {
+	x.mu.Lock()
+	x.summary.Retries++
+	x.mu.Unlock()
+	slog.Warn(fmt.Sprintf("attempt %d failed, retrying in %s: %v", attempt, wait, err), "export", x.export.Name)
+	x.journal.Add(report.RetryAttempted, report.Details{"attempt": attempt, "reason": err.Error(), "backoff_ms": wait.Milliseconds()})
+}
+
+// warn tells the user something once. event is PlanWarning or Warned.
+func (x *run) warn(event report.Event, rule, format string, args ...any) {
+	warning := report.Warning{Rule: rule, Message: fmt.Sprintf(format, args...)}
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if x.warned[warning.Message] {
+		return
+	}
+	x.warned[warning.Message] = true
+	slog.Warn(warning.Message, "export", x.export.Name)
+	x.journal.Add(event, warning)
+	x.summary.Warnings = append(x.summary.Warnings, warning)
+}
+
+var shellSafe = regexp.MustCompile(`^[\w./][\w./-]*$`)
+
+// resumeCommand leaves out any --param, whose value may be a secret.
+func (x *run) resumeCommand() string {
+	quote := func(word string) string {
+		if shellSafe.MatchString(word) {
+			return word
+		}
+		return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+	}
+	return fmt.Sprintf("rivet run --config %s --export %s --resume", quote(x.Config.Path), quote(x.export.Name))
+}

@@ -1,0 +1,79 @@
+package source
+
+import (
+	"context"
+	"time"
+
+	"github.com/rivet-export/rivet/sdk/client"
+	"github.com/rivet-export/rivet/sdk/fail"
+	"github.com/rivet-export/rivet/sdk/model"
+)
+
+// Retrier calls the source, and calls again after a transient failure.
+type Retrier struct {
+	Session  *Session
+	Attempts int
+	// Backoff is the first wait. It doubles each time, up to a minute.
+	Backoff time.Duration
+	// OnRetry hears of each failure that will be retried.
+	OnRetry func(attempt int, wait time.Duration, err error)
+}
+
+// Do runs work until it succeeds, fails for good or runs out of attempts.
+func (r Retrier) Do(ctx context.Context, work func(*client.Plugin) error) error {
+	const longestWait = time.Minute
+	for attempt, wait := 1, min(r.Backoff, longestWait); ; attempt, wait = attempt+1, min(2*wait, longestWait) {
+		plugin, err := r.Session.Plugin(ctx)
+		if err == nil {
+			err = work(plugin)
+		}
+		if fail.ClassOf(err) != fail.Transient || attempt >= r.Attempts || ctx.Err() != nil {
+			return err
+		}
+		r.OnRetry(attempt, wait, err)
+		if err := Sleep(ctx, wait); err != nil {
+			return err
+		}
+	}
+}
+
+func ask[T any](ctx context.Context, r Retrier, call func(*client.Plugin) (T, error)) (answer T, err error) {
+	err = r.Do(ctx, func(p *client.Plugin) (err error) {
+		answer, err = call(p)
+		return err
+	})
+	return answer, err
+}
+
+// Describe gives the schema of q.
+func (r Retrier) Describe(ctx context.Context, q model.Query) (model.Schema, error) {
+	return ask(ctx, r, func(p *client.Plugin) (model.Schema, error) { return p.Describe(ctx, q) })
+}
+
+// Count counts the rows of q.
+func (r Retrier) Count(ctx context.Context, q model.Query) (int64, error) {
+	return ask(ctx, r, func(p *client.Plugin) (int64, error) { return p.Count(ctx, q) })
+}
+
+// Seek is the key at offset in the order of q's first range, or nil.
+func (r Retrier) Seek(ctx context.Context, q model.Query, offset int64, descending bool) ([]string, error) {
+	return ask(ctx, r, func(p *client.Plugin) ([]string, error) { return p.Seek(ctx, q, offset, descending) })
+}
+
+// Probe reports the source's clock and open writers. For a source that cannot, the clock is ours.
+func (r Retrier) Probe(ctx context.Context) (model.Probe, error) {
+	if !r.Session.Spec.GetSource().GetProbes() {
+		return model.Probe{Now: time.Now().UTC()}, nil
+	}
+	return ask(ctx, r, func(p *client.Plugin) (model.Probe, error) { return p.Probe(ctx) })
+}
+
+// Sleep waits for d, unless ctx ends first.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -109,7 +109,7 @@ func spellBound(key sdk.Column, value any) (string, error) {
 		}
 	case []byte:
 		if !kind.IsNumber() && !holdsOnlyText(key) {
-			return "x'" + hex.EncodeToString(x) + "'", nil
+			return blobLiteral(x), nil
 		}
 	case string:
 		switch {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"encoding/hex"
 	"math"
 	"strconv"
 	"strings"
@@ -18,13 +19,13 @@ func appender(out *sdk.Writer, i int) sqlsource.Appender {
 	kind, overridden := v.Type.Kind, v.Type != declared
 	takesNumbers := kind != column.Binary || overridden
 	takesText := !kind.IsNumber() || overridden
-	takesBlobs := kind.IsBytes() || kind == column.UUID
+	takesBlobs := (kind.IsBytes() || kind == column.UUID) && (declared.Kind.IsBytes() || declared.Kind == column.UUID)
 	micros := kind == column.Time || kind.IsTimestamp() && !kind.IsNanos()
 	var text []byte
 	return func(value any) {
 		switch x := value.(type) {
 		case int64:
-			if !takesNumbers || kind == column.Float64 && !overridden && !isExactReal(x) {
+			if !takesNumbers {
 				out.Unfit(i, v, strconv.AppendInt(text[:0], x, 10))
 				return
 			}
@@ -48,15 +49,19 @@ func appender(out *sdk.Writer, i int) sqlsource.Appender {
 			}
 		case []byte:
 			if !takesBlobs {
-				out.Unfit(i, v, x)
+				// Only a text override holds this spelling.
+				out.Text(i, v, []byte(blobLiteral(x)))
 				return
+			}
+			if kind == column.UUID && len(x) == 16 {
+				value = [16]byte(x)
 			}
 		}
 		out.Value(i, value)
 	}
 }
 
-func isExactReal(x int64) bool { return float64(x) < 1<<63 && int64(float64(x)) == x }
+func blobLiteral(blob []byte) string { return "x'" + hex.EncodeToString(blob) + "'" }
 
 func finerThanMicros(text string) bool {
 	_, fraction, _ := strings.Cut(text, ".")

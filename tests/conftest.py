@@ -1,0 +1,36 @@
+"""Fixtures of the end-to-end tests. Run them with `make test`, or `scripts/with-servers pytest` after a build."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.postgres import Database, scratch_database  # noqa: E402
+from support.project import Project  # noqa: E402
+from support.servers import server_setting  # noqa: E402
+
+
+@pytest.fixture
+def db() -> Iterator[Database]:
+    """An empty PostgreSQL database of the test's own."""
+    with scratch_database(server_setting("RIVET_TEST_POSTGRES_URL")) as database:
+        yield database
+
+
+@pytest.fixture
+def project(tmp_path: Path) -> Iterator[Project]:
+    """A project with no source: set `project.source` before configuring it."""
+    directory = tmp_path / "project"
+    directory.mkdir()
+    with contextlib.closing(Project(directory)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def pg(db: Database, project: Project) -> Project:
+    """A project that reads `db` at full speed."""
+    project.source = {"type": "postgres", "url": db.url, "environment": "local", "tuning": {"retry_backoff_ms": 1}}
+    return project

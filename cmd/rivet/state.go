@@ -134,7 +134,7 @@ type resetCommand struct{ cursorFlags }
 
 func (c *resetCommand) Run(a *app) error {
 	return c.edit(a, func(db *state.DB, _ *state.Cursor) error {
-		err := db.Update(func(tx *state.Tx) { tx.ResetCursor(c.Export) })
+		err := export.ResetCursor(a.ctx, db, c.Export)
 		if err == nil {
 			fmt.Printf("The cursor of %q is reset. Its next run reads everything; earlier files stay where they are.\n", c.Export)
 		}

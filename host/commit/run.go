@@ -40,17 +40,29 @@ type Prefix struct {
 // Begin starts a run, or continues one that has a checkpoint or that record amends.
 // Nothing is recorded until there is something to undo.
 func Begin(ctx context.Context, db *state.DB, record state.OpenRun) (*Run, error) {
+	r, err := load(db, record)
+	if err != nil {
+		return nil, err
+	}
+	for _, p := range r.prefixes {
+		if p.Manifest != nil {
+			continue
+		}
+		if p.Manifest, _, err = manifest.Read(ctx, p.Store, manifest.RunName(manifest.BucketRunID(record.Export, record.ID, p.Bucket))); err != nil {
+			return nil, fail.Permanent.Errorf("cannot read the manifest of run %s in %s: %w", record.ID, p.URI, err).WithRemedy("run the export again")
+		}
+	}
+	return r, nil
+}
+
+// load needs nothing of the destination. A prefix that an amendment has not touched has no manifest.
+func load(db *state.DB, record state.OpenRun) (*Run, error) {
 	r := &Run{db: db, record: record, prefixes: map[string]*Prefix{}}
 	stored, err := db.Prefixes(record.ID)
 	for _, p := range stored {
 		store, err := destination.Open(p.URI)
 		if err != nil {
 			return nil, err
-		}
-		if p.Manifest == nil {
-			if p.Manifest, _, err = manifest.Read(ctx, store, manifest.RunName(manifest.BucketRunID(record.Export, record.ID, p.Bucket))); err != nil {
-				return nil, fail.Permanent.Errorf("cannot read the manifest of run %s in %s: %w", record.ID, p.URI, err).WithRemedy("run the export again")
-			}
 		}
 		r.prefixes[p.URI] = &Prefix{Prefix: p, Store: store}
 	}

@@ -7,12 +7,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rivet-export/rivet/host/destination"
 	"github.com/rivet-export/rivet/host/faults"
 	"github.com/rivet-export/rivet/host/manifest"
 	"github.com/rivet-export/rivet/host/state"
 )
 
-// Finished is a committed run whose manifests are now published.
+// Finished is a committed run whose manifests are now published. It stays open until it is
+// closed, so that a process that dies before reporting it leaves it for the next to find.
 type Finished struct {
 	state.OpenRun
 	Manifests []*manifest.Manifest
@@ -27,7 +29,7 @@ func Settle(ctx context.Context, db *state.DB, export string, why manifest.Statu
 	ctx = context.WithoutCancel(ctx)
 	open, err := db.OpenRuns(export)
 	for _, record := range open {
-		r, err := Begin(ctx, db, record)
+		r, err := load(db, record)
 		if err == nil {
 			err = r.Tidy(ctx)
 		}
@@ -100,7 +102,48 @@ func (r *Run) finish(ctx context.Context) (published []*manifest.Manifest, err e
 			published = append(published, p.Manifest)
 		}
 	}
-	return published, r.db.Update(func(tx *state.Tx) { tx.CloseRun(r.record.ID) })
+	return published, nil
+}
+
+// Close forgets finished runs, so that no later run stands in for them.
+func Close(db *state.DB, finished []Finished) error {
+	if len(finished) == 0 {
+		return nil
+	}
+	return db.Update(func(tx *state.Tx) {
+		for _, f := range finished {
+			tx.CloseRun(f.ID)
+		}
+	})
+}
+
+// Conclude settles the runs of export and closes the finished ones.
+func Conclude(ctx context.Context, db *state.DB, export string, why manifest.Status) error {
+	finished, err := Settle(ctx, db, export, why)
+	if err != nil {
+		return err
+	}
+	return Close(db, finished)
+}
+
+// Intact reports whether every part of the run is still there, at its size.
+func (f Finished) Intact(ctx context.Context) bool {
+	for _, m := range f.Manifests {
+		store, err := destination.Open(m.Destination.URI)
+		if err != nil {
+			return false
+		}
+		for _, p := range m.Parts {
+			file, err := store.Open(ctx, p.Path)
+			if err != nil {
+				return false
+			}
+			if _ = file.Close(); file.Size() != p.Size {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (r *Run) publish(ctx context.Context, p *Prefix) error {
@@ -121,7 +164,7 @@ func (r *Run) markEnded(ctx context.Context, why manifest.Status) error {
 	if err != nil {
 		return err
 	}
-	live := slices.DeleteFunc(r.Prefixes(), func(p *Prefix) bool { return p.Manifest.Status != manifest.Running })
+	live := slices.DeleteFunc(r.Prefixes(), func(p *Prefix) bool { return p.Manifest == nil || p.Manifest.Status != manifest.Running })
 	for _, p := range live {
 		p.Manifest.Status, p.Manifest.FinishedAt = why, time.Now().UTC()
 		if manifest.WriteRun(ctx, p.Store, p.Manifest) != nil {

@@ -175,16 +175,35 @@ func ResetChunks(ctx context.Context, db *state.DB, export string, lockWait time
 	return WithState(ctx, db, export, lockWait, func() error {
 		stored, err := db.ChunkRun(export)
 		if err == nil && stored.Unfinished() {
-			err = db.Update(func(tx *state.Tx) { tx.AbandonChunkRun(stored.RunID) })
-		}
-		if err == nil {
-			_, err = commit.Settle(ctx, db, export, manifest.Interrupted)
+			err = withdraw(ctx, db, stored)
 		}
 		if err != nil {
 			return err
 		}
 		return db.Update(func(tx *state.Tx) { tx.ForgetChunkRuns(export) })
 	})
+}
+
+// ResetCursor forgets the cursor of export, inside WithState. An unfinished run that began
+// after that cursor is withdrawn, since continuing it would skip the keys before.
+func ResetCursor(ctx context.Context, db *state.DB, export string) error {
+	stored, err := db.ChunkRun(export)
+	if err == nil && stored.Unfinished() && len(stored.Chunks) > 0 {
+		if start := stored.Chunks[0].Range.Lower; start != nil && !start.Inclusive {
+			err = withdraw(ctx, db, stored)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return db.Update(func(tx *state.Tx) { tx.ResetCursor(export) })
+}
+
+func withdraw(ctx context.Context, db *state.DB, unfinished *state.ChunkRun) error {
+	if err := db.Update(func(tx *state.Tx) { tx.AbandonChunkRun(unfinished.RunID) }); err != nil {
+		return err
+	}
+	return commit.Conclude(ctx, db, unfinished.Export, manifest.Interrupted)
 }
 
 // WithState lets change edit the state of export while no run is live, and none is half done.
@@ -194,7 +213,7 @@ func WithState(ctx context.Context, db *state.DB, export string, lockWait time.D
 		return err
 	}
 	defer unlock()
-	if _, err := commit.Settle(ctx, db, export, manifest.Interrupted); err != nil {
+	if err := commit.Conclude(ctx, db, export, manifest.Interrupted); err != nil {
 		return err
 	}
 	return change()

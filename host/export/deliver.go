@@ -22,11 +22,14 @@ func (x *run) deliver(ctx context.Context) error {
 		return err
 	}
 	for _, finished := range recovered {
-		if x.adopts(finished) {
+		if finished.Intact(ctx) && x.adopts(finished) {
 			x.warn(report.Warned, "recovered", "run %s had committed when it was stopped, so it is finished instead of being repeated", finished.ID)
 			x.setID(finished.ID)
 			return x.conclude(ctx, finished.Manifests, false)
 		}
+	}
+	if err := commit.Close(x.State, recovered); err != nil {
+		return err
 	}
 	err = guard(func() error { return x.extract(ctx) })
 	return x.settle(ctx, err)

@@ -61,7 +61,8 @@ func orNull(text string) *string {
 func (x *run) describeRows(m *manifest.Manifest) {
 	m.FinishedAt = report.Now()
 	extraction := &manifest.Extraction{Strategy: x.mode.strategy}
-	if x.export.Partition.Column == "" {
+	// Without --reconcile, only the chunks of an earlier attempt can have been counted.
+	if x.Reconcile && x.export.Partition.Column == "" {
 		extraction.SourceRowCount = x.tally.SourceRows
 	}
 	if x.next != nil {

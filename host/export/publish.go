@@ -103,6 +103,7 @@ func (x *run) commit(ctx context.Context) error {
 // readBack says that this process has already read their parts back.
 func (x *run) conclude(ctx context.Context, manifests []*manifest.Manifest, readBack bool) error {
 	s := x.summary
+	x.published = true
 	if x.store("") == nil {
 		s.Where, s.Rows, s.Files = "stdout", x.tally.Rows, int(min(x.tally.Rows, 1))
 		return nil

@@ -43,8 +43,7 @@ func (r *Runner) Repair(ctx context.Context, e *config.Export, o RepairOptions) 
 			return nil
 		}
 		err = guard(func() error { return x.amend(ctx, plan.Actions) })
-		_, settleErr := commit.Settle(ctx, x.State, e.Name, manifest.Failed)
-		err = cmp.Or(err, settleErr)
+		err = cmp.Or(err, commit.Conclude(ctx, x.State, e.Name, manifest.Failed))
 		x.reportRepair(repair, err)
 		return err
 	})
@@ -78,6 +77,9 @@ func (x *run) planRepair(audit *report.Audit) (*report.RepairPlan, error) {
 func (x *run) amend(ctx context.Context, actions []report.Action) (err error) {
 	if x.checkpoint.Unfinished() {
 		return fail.Refused.Errorf("run %s is unfinished", x.summary.RunID).WithRemedy("finish it with `rivet run`, then repair what still differs")
+	}
+	if err := commit.Conclude(ctx, x.State, x.export.Name, manifest.Interrupted); err != nil {
+		return err
 	}
 	record := x.record()
 	record.Amends, x.amending, x.unique = true, true, x.newUnique()

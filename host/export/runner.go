@@ -17,6 +17,7 @@ import (
 
 	"github.com/rivet-export/rivet/host/commit"
 	"github.com/rivet-export/rivet/host/config"
+	"github.com/rivet-export/rivet/host/faults"
 	"github.com/rivet-export/rivet/host/progress"
 	"github.com/rivet-export/rivet/host/quality"
 	"github.com/rivet-export/rivet/host/report"
@@ -54,6 +55,8 @@ type run struct {
 	layout layout
 	hashes identity
 	files  *commit.Run
+	// published says that the run only waits to be recorded, which closes it.
+	published bool
 	work
 
 	// mu guards the summary, and what tasks add to work.
@@ -80,10 +83,22 @@ func (x *run) setID(id string) { x.summary.RunID, x.journal.RunID = id, id }
 // Run runs one export and records how it went. The summary's Err is its failure.
 func (r *Runner) Run(ctx context.Context, e *config.Export) *report.Summary {
 	x := r.newRun(e)
-	s := x.summary
 	slog.Info("starting in mode "+string(e.Mode), "export", e.Name)
-	s.Status, s.Err = report.Success, x.locked(ctx, func() error { return x.deliver(ctx) })
-	if s.Err != nil {
+	// Recording closes the run, so it too needs the lock.
+	err := x.locked(ctx, func() error {
+		x.finish(guard(func() error { return x.deliver(ctx) }))
+		return nil
+	})
+	if err != nil {
+		x.finish(err)
+	}
+	return x.summary
+}
+
+// finish completes the summary of a run that ended with cause, and records it.
+func (x *run) finish(cause error) {
+	s := x.summary
+	if s.Status, s.Err = report.Success, cause; s.Err != nil {
 		s.Status, s.Error = report.Failed, new(s.Err.Error())
 	} else if s.SkipReason != nil {
 		s.Status = report.Skipped
@@ -91,13 +106,19 @@ func (r *Runner) Run(ctx context.Context, e *config.Export) *report.Summary {
 	if s.Resumable {
 		s.ResumeCommand = new(x.resumeCommand())
 	}
-	s.FinishedAt, s.PeakRSSMB = report.Now(), rss.Peak(r.Source.PID())>>20
+	s.FinishedAt, s.PeakRSSMB = report.Now(), rss.Peak(x.Source.PID())>>20
 	s.DurationMS = max(s.FinishedAt.Sub(s.StartedAt).Milliseconds(), 0)
 	x.journal.Add(report.RunCompleted, report.Details{"status": s.Status, "error_message": s.Error, "duration_ms": s.DurationMS})
-	if err := cmp.Or(r.State.Update(func(tx *state.Tx) { tx.RecordRun(s, x.journal) }), s.Save(r.Config.Dir)); err != nil {
-		slog.Warn("cannot record the run: "+err.Error(), "export", e.Name)
+	saveErr := s.Save(x.Config.Dir)
+	faults.At("report-saved")
+	err := x.State.Update(func(tx *state.Tx) {
+		if tx.RecordRun(s, x.journal); x.published {
+			tx.CloseRun(s.RunID)
+		}
+	})
+	if err := cmp.Or(err, saveErr); err != nil {
+		slog.Warn("cannot record the run: "+err.Error(), "export", x.export.Name)
 	}
-	return s
 }
 
 // locked does work as the export's only writer.

@@ -2,7 +2,7 @@ package state
 
 import "github.com/rivet-export/rivet/host/manifest"
 
-// OpenRun is a run whose files are not yet all published or all withdrawn.
+// OpenRun is a run that is not yet withdrawn, or published and reported.
 type OpenRun struct {
 	ID, Export, PlanHash, StartedAt string
 	// Amends says that the run had finished, and is open again for a repair.

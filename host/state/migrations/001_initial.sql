@@ -20,7 +20,7 @@ CREATE TABLE hash_block (
     PRIMARY KEY (kind, owner, item, seq)
 );
 
--- A run whose files are not yet all published or all withdrawn.
+-- A run that is not yet withdrawn, or published and reported.
 CREATE TABLE open_run (
     run_id      TEXT PRIMARY KEY,
     export_name TEXT NOT NULL,

@@ -35,6 +35,12 @@ func Environment(names ...string) Option {
 	return func(spec *pluginv1.GetSpecResponse) { spec.Environment = names }
 }
 
+// WholeTablesOnly makes the config refuse query, partition_by and every mode but full.
+// It is for a source that has no query language, or that seeks only for Schema.Paging.
+func WholeTablesOnly() Option {
+	return func(spec *pluginv1.GetSpecResponse) { spec.Source.WholeTablesOnly = true }
+}
+
 // Version sets the plugin's version. The default is that of its Go module.
 func Version(version string) Option {
 	return func(spec *pluginv1.GetSpecResponse) { spec.Version = version }

@@ -61,6 +61,7 @@ type Prober interface {
 type (
 	Query  = model.Query
 	Schema = model.Schema
+	Paging = model.Paging
 	Key    = model.Key
 	Bound  = model.Bound
 	Range  = model.Range

@@ -91,6 +91,9 @@ func (b block) export(k exportKeys, source sourceKeys) *Export {
 
 func (b block) query(k exportKeys) (string, map[string]string) {
 	b.atMostOne("table", "query", "query_file")
+	for _, key := range b.present("query", "query_file") {
+		b.needMoreThanTables(key, key)
+	}
 	switch {
 	case k.Query != "":
 		return k.Query, b.queryParams("query", k.Query)

@@ -20,6 +20,8 @@ func testSpec(name string) (*pluginv1.GetSpecResponse, error) {
 	switch name {
 	case "db":
 		return &pluginv1.GetSpecResponse{Source: &pluginv1.SourceSpec{UrlSchemes: []string{"db", "dbx"}, Seeks: true}}, nil
+	case "documents":
+		return &pluginv1.GetSpecResponse{Source: &pluginv1.SourceSpec{Seeks: true, WholeTablesOnly: true}}, nil
 	case "feed":
 		return &pluginv1.GetSpecResponse{Source: &pluginv1.SourceSpec{}, Settings: []*pluginv1.Setting{
 			{Name: "count", Type: pluginv1.SettingType_SETTING_TYPE_INT, Required: true},

@@ -57,7 +57,16 @@ func (b block) need(key, at, feature string) {
 	}
 }
 
+// needMoreThanTables refuses a feature of a source that reads only whole tables.
+func (b block) needMoreThanTables(key, feature string) {
+	if b.spec.GetSource().GetWholeTablesOnly() {
+		b.refuse(key, "the %s source does not support %s", b.config.Source.Type, feature).
+			WithCode(codeModeUnsupported).WithRemedy("use table and mode: full, without partition_by")
+	}
+}
+
 func (b block) needSeeks(key, feature string) {
+	b.needMoreThanTables(key, feature)
 	if !b.offline && !b.spec.GetSource().GetSeeks() {
 		b.refuse(key, "the %s source cannot read ranges of rows, which %s needs", b.config.Source.Type, feature).
 			WithCode(codeModeUnsupported).WithRemedy("use mode: full, without partition_by")

@@ -128,6 +128,14 @@ func TestSourceWithoutSeeks(t *testing.T) {
 	}
 }
 
+func TestSourceOfWholeTables(t *testing.T) {
+	mustLoad(t, online, document("{type: documents}", "mode: full", "parallel: 2"))
+	for _, key := range []string{"mode: chunked", "mode: incremental", "mode: time_window", "partition_by: d", "query: SELECT 1", "query_file: q.sql"} {
+		_, err := load(t, online, document("{type: documents}", key))
+		wantError(t, err, ":4:5: ... the documents source does not support ... [RIVET_CONFIG_SOURCE_MODE_UNSUPPORTED]")
+	}
+}
+
 func TestSpecErrorKeepsItsClass(t *testing.T) {
 	c, err := load(t, online, document("{type: other}"))
 	equal(t, []any{c == nil, fail.ClassOf(err), fail.CodeOf(err)}, []any{true, fail.Refused, "RIVET_PLUGIN_MISSING"})

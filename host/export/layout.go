@@ -41,10 +41,14 @@ func hash(values ...any) string {
 
 // describe asks the source for its columns, and checks the export against them.
 func (x *run) describe(ctx context.Context) (err error) {
-	e := x.export
 	if x.query.Schema, err = x.source.Describe(ctx, x.query); err != nil {
 		return err
 	}
+	e, err := paged(x.export, x.query.Schema)
+	if err != nil {
+		return err
+	}
+	x.export = e
 	c := &columns{export: e, described: x.query.Schema.Columns}
 	x.layout = c.layout()
 	x.mode = c.mode(x.query.Schema, &x.layout)

@@ -33,6 +33,26 @@ func strategyName(e *config.Export) string {
 	return strings.ReplaceAll(string(e.Mode), "_", "")
 }
 
+// paged is e, or the keyset export that a full one becomes if the source asks for pages.
+func paged(e *config.Export, schema model.Schema) (*config.Export, error) {
+	switch p := schema.Paging; {
+	case e.Mode != config.ModeFull || p.Rows <= 0:
+		return e, nil
+	case e.Destination.Type == config.Stdout:
+		return nil, e.Errorf("destination", "the source reads in pages, each a file of its own, so it cannot write to stdout").
+			WithRemedy("remove the source's page size, or use a local destination")
+	case p.Resume && e.Parallel > 1:
+		return nil, e.Errorf("parallel", "parallel and the source's resume setting exclude each other").WithRemedy("keep one of them")
+	}
+	pages := *e
+	pages.Mode = config.ModeChunked
+	pages.Chunking = config.Chunking{Size: schema.Paging.Rows, KeysetIncremental: schema.Paging.Resume, MaxAttempts: e.Tuning.MaxRetries + 1}
+	if len(schema.Keys) > 0 && len(schema.Keys[0]) == 1 {
+		pages.Chunking.Key = schema.Keys[0][0]
+	}
+	return &pages, nil
+}
+
 func (c *columns) mode(schema model.Schema, l *layout) mode {
 	m := mode{strategy: strategyName(c.export)}
 	switch c.export.Mode {

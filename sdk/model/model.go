@@ -17,6 +17,18 @@ type Schema struct {
 	Keys [][]string
 	// Rows and RowBytes are estimates; 0 means unknown.
 	Rows, RowBytes int64
+	// Paging is zero unless the source wants mode: full read in pages.
+	Paging Paging
+}
+
+// Paging cuts mode: full into pages of Schema.Keys[0], each a part of its own. It needs a Seeker.
+type Paging struct {
+	// Rows is the size of a page.
+	Rows int64
+	// Resume makes a run read only the keys above those of the run before it.
+	Resume bool
+	// Moment is opaque. It comes back with every query, so that all pages can read one point in time.
+	Moment string
 }
 
 // Query is a set of rows: those of Table or of SQL that are in every range.

@@ -271,9 +271,12 @@ type SourceSpec struct {
 	// Snapshot is served.
 	SharesSnapshots bool `protobuf:"varint,3,opt,name=shares_snapshots,json=sharesSnapshots,proto3" json:"shares_snapshots,omitempty"`
 	// Probe is served.
-	Probes        bool `protobuf:"varint,4,opt,name=probes,proto3" json:"probes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Probes bool `protobuf:"varint,4,opt,name=probes,proto3" json:"probes,omitempty"`
+	// The source reads only whole tables: no query, no partition_by, and no mode
+	// but full. If it seeks, that is for Description.paging.
+	WholeTablesOnly bool `protobuf:"varint,5,opt,name=whole_tables_only,json=wholeTablesOnly,proto3" json:"whole_tables_only,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *SourceSpec) Reset() {
@@ -330,6 +333,13 @@ func (x *SourceSpec) GetSharesSnapshots() bool {
 func (x *SourceSpec) GetProbes() bool {
 	if x != nil {
 		return x.Probes
+	}
+	return false
+}
+
+func (x *SourceSpec) GetWholeTablesOnly() bool {
+	if x != nil {
+		return x.WholeTablesOnly
 	}
 	return false
 }
@@ -576,14 +586,15 @@ const file_rivet_plugin_v1_plugin_proto_rawDesc = "" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x124\n" +
 	"\bsettings\x18\x03 \x03(\v2\x18.rivet.plugin.v1.SettingR\bsettings\x12 \n" +
 	"\venvironment\x18\x04 \x03(\tR\venvironment\x123\n" +
-	"\x06source\x18\x05 \x01(\v2\x1b.rivet.plugin.v1.SourceSpecR\x06source\"\x86\x01\n" +
+	"\x06source\x18\x05 \x01(\v2\x1b.rivet.plugin.v1.SourceSpecR\x06source\"\xb2\x01\n" +
 	"\n" +
 	"SourceSpec\x12\x1f\n" +
 	"\vurl_schemes\x18\x01 \x03(\tR\n" +
 	"urlSchemes\x12\x14\n" +
 	"\x05seeks\x18\x02 \x01(\bR\x05seeks\x12)\n" +
 	"\x10shares_snapshots\x18\x03 \x01(\bR\x0fsharesSnapshots\x12\x16\n" +
-	"\x06probes\x18\x04 \x01(\bR\x06probes\"\xaf\x01\n" +
+	"\x06probes\x18\x04 \x01(\bR\x06probes\x12*\n" +
+	"\x11whole_tables_only\x18\x05 \x01(\bR\x0fwholeTablesOnly\"\xaf\x01\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x120\n" +
 	"\x04type\x18\x02 \x01(\x0e2\x1c.rivet.plugin.v1.SettingTypeR\x04type\x12\x1a\n" +

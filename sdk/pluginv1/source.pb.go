@@ -415,8 +415,10 @@ type Description struct {
 	// Unique keys over NOT NULL columns, the primary key first.
 	UniqueKeys []*Columns `protobuf:"bytes,4,rep,name=unique_keys,json=uniqueKeys,proto3" json:"unique_keys,omitempty"`
 	// Estimates; 0 when unknown.
-	Rows          int64 `protobuf:"varint,5,opt,name=rows,proto3" json:"rows,omitempty"`
-	RowBytes      int64 `protobuf:"varint,6,opt,name=row_bytes,json=rowBytes,proto3" json:"row_bytes,omitempty"`
+	Rows     int64 `protobuf:"varint,5,opt,name=rows,proto3" json:"rows,omitempty"`
+	RowBytes int64 `protobuf:"varint,6,opt,name=row_bytes,json=rowBytes,proto3" json:"row_bytes,omitempty"`
+	// Absent unless the source wants mode: full read in pages.
+	Paging        *Paging `protobuf:"bytes,7,opt,name=paging,proto3" json:"paging,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -493,6 +495,77 @@ func (x *Description) GetRowBytes() int64 {
 	return 0
 }
 
+func (x *Description) GetPaging() *Paging {
+	if x != nil {
+		return x.Paging
+	}
+	return nil
+}
+
+// Paging cuts mode: full into pages of the first unique key, by Seek.
+type Paging struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The rows in a page.
+	Rows int64 `protobuf:"varint,1,opt,name=rows,proto3" json:"rows,omitempty"`
+	// A run reads only the keys above those of the run before it.
+	Resume bool `protobuf:"varint,2,opt,name=resume,proto3" json:"resume,omitempty"`
+	// Opaque. It comes back with every slice, so that all can read one moment.
+	Moment        string `protobuf:"bytes,3,opt,name=moment,proto3" json:"moment,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Paging) Reset() {
+	*x = Paging{}
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Paging) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Paging) ProtoMessage() {}
+
+func (x *Paging) ProtoReflect() protoreflect.Message {
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Paging.ProtoReflect.Descriptor instead.
+func (*Paging) Descriptor() ([]byte, []int) {
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Paging) GetRows() int64 {
+	if x != nil {
+		return x.Rows
+	}
+	return 0
+}
+
+func (x *Paging) GetResume() bool {
+	if x != nil {
+		return x.Resume
+	}
+	return false
+}
+
+func (x *Paging) GetMoment() string {
+	if x != nil {
+		return x.Moment
+	}
+	return ""
+}
+
 type Columns struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
@@ -502,7 +575,7 @@ type Columns struct {
 
 func (x *Columns) Reset() {
 	*x = Columns{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[5]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -514,7 +587,7 @@ func (x *Columns) String() string {
 func (*Columns) ProtoMessage() {}
 
 func (x *Columns) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[5]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -527,7 +600,7 @@ func (x *Columns) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Columns.ProtoReflect.Descriptor instead.
 func (*Columns) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{5}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Columns) GetNames() []string {
@@ -549,7 +622,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[6]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -561,7 +634,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[6]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -574,7 +647,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{6}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Key) GetColumns() []string {
@@ -604,7 +677,7 @@ type Bound struct {
 
 func (x *Bound) Reset() {
 	*x = Bound{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[7]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +689,7 @@ func (x *Bound) String() string {
 func (*Bound) ProtoMessage() {}
 
 func (x *Bound) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[7]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +702,7 @@ func (x *Bound) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Bound.ProtoReflect.Descriptor instead.
 func (*Bound) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{7}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Bound) GetValues() []string {
@@ -659,7 +732,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[8]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -671,7 +744,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[8]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -684,7 +757,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{8}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Range) GetKey() *Key {
@@ -734,7 +807,7 @@ type Slice struct {
 
 func (x *Slice) Reset() {
 	*x = Slice{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[9]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -746,7 +819,7 @@ func (x *Slice) String() string {
 func (*Slice) ProtoMessage() {}
 
 func (x *Slice) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[9]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -759,7 +832,7 @@ func (x *Slice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Slice.ProtoReflect.Descriptor instead.
 func (*Slice) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{9}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Slice) GetRelation() *Relation {
@@ -813,7 +886,7 @@ type DescribeRequest struct {
 
 func (x *DescribeRequest) Reset() {
 	*x = DescribeRequest{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[10]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -825,7 +898,7 @@ func (x *DescribeRequest) String() string {
 func (*DescribeRequest) ProtoMessage() {}
 
 func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[10]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -838,7 +911,7 @@ func (x *DescribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeRequest.ProtoReflect.Descriptor instead.
 func (*DescribeRequest) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{10}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *DescribeRequest) GetSlice() *Slice {
@@ -857,7 +930,7 @@ type DescribeResponse struct {
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[11]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -869,7 +942,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[11]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -882,7 +955,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{11}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DescribeResponse) GetDescription() *Description {
@@ -909,7 +982,7 @@ type ReadRequest struct {
 
 func (x *ReadRequest) Reset() {
 	*x = ReadRequest{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[12]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -921,7 +994,7 @@ func (x *ReadRequest) String() string {
 func (*ReadRequest) ProtoMessage() {}
 
 func (x *ReadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[12]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -934,7 +1007,7 @@ func (x *ReadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadRequest.ProtoReflect.Descriptor instead.
 func (*ReadRequest) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{12}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReadRequest) GetSlice() *Slice {
@@ -993,7 +1066,7 @@ type Fetch struct {
 
 func (x *Fetch) Reset() {
 	*x = Fetch{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[13]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1005,7 +1078,7 @@ func (x *Fetch) String() string {
 func (*Fetch) ProtoMessage() {}
 
 func (x *Fetch) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[13]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1018,7 +1091,7 @@ func (x *Fetch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Fetch.ProtoReflect.Descriptor instead.
 func (*Fetch) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{13}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Fetch) GetMaxRows() int64 {
@@ -1056,7 +1129,7 @@ type ReadResponse struct {
 
 func (x *ReadResponse) Reset() {
 	*x = ReadResponse{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[14]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1068,7 +1141,7 @@ func (x *ReadResponse) String() string {
 func (*ReadResponse) ProtoMessage() {}
 
 func (x *ReadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[14]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1081,7 +1154,7 @@ func (x *ReadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadResponse.ProtoReflect.Descriptor instead.
 func (*ReadResponse) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{14}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReadResponse) GetMessage() isReadResponse_Message {
@@ -1142,7 +1215,7 @@ type ReadEnd struct {
 
 func (x *ReadEnd) Reset() {
 	*x = ReadEnd{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[15]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1154,7 +1227,7 @@ func (x *ReadEnd) String() string {
 func (*ReadEnd) ProtoMessage() {}
 
 func (x *ReadEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[15]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1167,7 +1240,7 @@ func (x *ReadEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadEnd.ProtoReflect.Descriptor instead.
 func (*ReadEnd) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{15}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReadEnd) GetRows() int64 {
@@ -1200,7 +1273,7 @@ type CountRequest struct {
 
 func (x *CountRequest) Reset() {
 	*x = CountRequest{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[16]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1212,7 +1285,7 @@ func (x *CountRequest) String() string {
 func (*CountRequest) ProtoMessage() {}
 
 func (x *CountRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[16]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1225,7 +1298,7 @@ func (x *CountRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountRequest.ProtoReflect.Descriptor instead.
 func (*CountRequest) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{16}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CountRequest) GetSlice() *Slice {
@@ -1244,7 +1317,7 @@ type CountResponse struct {
 
 func (x *CountResponse) Reset() {
 	*x = CountResponse{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[17]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1256,7 +1329,7 @@ func (x *CountResponse) String() string {
 func (*CountResponse) ProtoMessage() {}
 
 func (x *CountResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[17]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1269,7 +1342,7 @@ func (x *CountResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CountResponse.ProtoReflect.Descriptor instead.
 func (*CountResponse) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{17}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *CountResponse) GetRows() int64 {
@@ -1289,7 +1362,7 @@ type LimitFetchRequest struct {
 
 func (x *LimitFetchRequest) Reset() {
 	*x = LimitFetchRequest{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[18]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1301,7 +1374,7 @@ func (x *LimitFetchRequest) String() string {
 func (*LimitFetchRequest) ProtoMessage() {}
 
 func (x *LimitFetchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[18]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1314,7 +1387,7 @@ func (x *LimitFetchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LimitFetchRequest.ProtoReflect.Descriptor instead.
 func (*LimitFetchRequest) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{18}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *LimitFetchRequest) GetMaxRows() int64 {
@@ -1332,7 +1405,7 @@ type LimitFetchResponse struct {
 
 func (x *LimitFetchResponse) Reset() {
 	*x = LimitFetchResponse{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[19]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1344,7 +1417,7 @@ func (x *LimitFetchResponse) String() string {
 func (*LimitFetchResponse) ProtoMessage() {}
 
 func (x *LimitFetchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[19]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1357,7 +1430,7 @@ func (x *LimitFetchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LimitFetchResponse.ProtoReflect.Descriptor instead.
 func (*LimitFetchResponse) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{19}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{20}
 }
 
 type SeekRequest struct {
@@ -1373,7 +1446,7 @@ type SeekRequest struct {
 
 func (x *SeekRequest) Reset() {
 	*x = SeekRequest{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[20]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1385,7 +1458,7 @@ func (x *SeekRequest) String() string {
 func (*SeekRequest) ProtoMessage() {}
 
 func (x *SeekRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[20]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1398,7 +1471,7 @@ func (x *SeekRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeekRequest.ProtoReflect.Descriptor instead.
 func (*SeekRequest) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{20}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *SeekRequest) GetSlice() *Slice {
@@ -1432,7 +1505,7 @@ type SeekResponse struct {
 
 func (x *SeekResponse) Reset() {
 	*x = SeekResponse{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[21]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1444,7 +1517,7 @@ func (x *SeekResponse) String() string {
 func (*SeekResponse) ProtoMessage() {}
 
 func (x *SeekResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[21]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1457,7 +1530,7 @@ func (x *SeekResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SeekResponse.ProtoReflect.Descriptor instead.
 func (*SeekResponse) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{21}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SeekResponse) GetValues() []string {
@@ -1477,7 +1550,7 @@ type SnapshotRequest struct {
 
 func (x *SnapshotRequest) Reset() {
 	*x = SnapshotRequest{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[22]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1489,7 +1562,7 @@ func (x *SnapshotRequest) String() string {
 func (*SnapshotRequest) ProtoMessage() {}
 
 func (x *SnapshotRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[22]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1502,7 +1575,7 @@ func (x *SnapshotRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotRequest.ProtoReflect.Descriptor instead.
 func (*SnapshotRequest) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{22}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SnapshotRequest) GetSlice() *Slice {
@@ -1531,7 +1604,7 @@ type SnapshotResponse struct {
 
 func (x *SnapshotResponse) Reset() {
 	*x = SnapshotResponse{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[23]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1543,7 +1616,7 @@ func (x *SnapshotResponse) String() string {
 func (*SnapshotResponse) ProtoMessage() {}
 
 func (x *SnapshotResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[23]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1556,7 +1629,7 @@ func (x *SnapshotResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SnapshotResponse.ProtoReflect.Descriptor instead.
 func (*SnapshotResponse) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{23}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *SnapshotResponse) GetShares() []string {
@@ -1581,7 +1654,7 @@ type ProbeRequest struct {
 
 func (x *ProbeRequest) Reset() {
 	*x = ProbeRequest{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[24]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1593,7 +1666,7 @@ func (x *ProbeRequest) String() string {
 func (*ProbeRequest) ProtoMessage() {}
 
 func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[24]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1606,7 +1679,7 @@ func (x *ProbeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeRequest.ProtoReflect.Descriptor instead.
 func (*ProbeRequest) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{24}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{25}
 }
 
 type ProbeResponse struct {
@@ -1631,7 +1704,7 @@ type ProbeResponse struct {
 
 func (x *ProbeResponse) Reset() {
 	*x = ProbeResponse{}
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[25]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1643,7 +1716,7 @@ func (x *ProbeResponse) String() string {
 func (*ProbeResponse) ProtoMessage() {}
 
 func (x *ProbeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_rivet_plugin_v1_source_proto_msgTypes[25]
+	mi := &file_rivet_plugin_v1_source_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1656,7 +1729,7 @@ func (x *ProbeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProbeResponse.ProtoReflect.Descriptor instead.
 func (*ProbeResponse) Descriptor() ([]byte, []int) {
-	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{25}
+	return file_rivet_plugin_v1_source_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *ProbeResponse) GetNowMicros() int64 {
@@ -1741,7 +1814,7 @@ const file_rivet_plugin_v1_source_proto_rawDesc = "" +
 	"\x06params\x18\x03 \x03(\v2%.rivet.plugin.v1.Relation.ParamsEntryR\x06params\x1a9\n" +
 	"\vParamsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd0\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x81\x02\n" +
 	"\vDescription\x12!\n" +
 	"\farrow_schema\x18\x01 \x01(\fR\varrowSchema\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x14\n" +
@@ -1749,7 +1822,12 @@ const file_rivet_plugin_v1_source_proto_rawDesc = "" +
 	"\vunique_keys\x18\x04 \x03(\v2\x18.rivet.plugin.v1.ColumnsR\n" +
 	"uniqueKeys\x12\x12\n" +
 	"\x04rows\x18\x05 \x01(\x03R\x04rows\x12\x1b\n" +
-	"\trow_bytes\x18\x06 \x01(\x03R\browBytes\"\x1f\n" +
+	"\trow_bytes\x18\x06 \x01(\x03R\browBytes\x12/\n" +
+	"\x06paging\x18\a \x01(\v2\x17.rivet.plugin.v1.PagingR\x06paging\"L\n" +
+	"\x06Paging\x12\x12\n" +
+	"\x04rows\x18\x01 \x01(\x03R\x04rows\x12\x16\n" +
+	"\x06resume\x18\x02 \x01(\bR\x06resume\x12\x16\n" +
+	"\x06moment\x18\x03 \x01(\tR\x06moment\"\x1f\n" +
 	"\aColumns\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\";\n" +
 	"\x03Key\x12\x18\n" +
@@ -1868,7 +1946,7 @@ func file_rivet_plugin_v1_source_proto_rawDescGZIP() []byte {
 }
 
 var file_rivet_plugin_v1_source_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_rivet_plugin_v1_source_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_rivet_plugin_v1_source_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_rivet_plugin_v1_source_proto_goTypes = []any{
 	(Nulls)(0),                 // 0: rivet.plugin.v1.Nulls
 	(Unfit)(0),                 // 1: rivet.plugin.v1.Unfit
@@ -1877,74 +1955,76 @@ var file_rivet_plugin_v1_source_proto_goTypes = []any{
 	(*OpenResponse)(nil),       // 4: rivet.plugin.v1.OpenResponse
 	(*Relation)(nil),           // 5: rivet.plugin.v1.Relation
 	(*Description)(nil),        // 6: rivet.plugin.v1.Description
-	(*Columns)(nil),            // 7: rivet.plugin.v1.Columns
-	(*Key)(nil),                // 8: rivet.plugin.v1.Key
-	(*Bound)(nil),              // 9: rivet.plugin.v1.Bound
-	(*Range)(nil),              // 10: rivet.plugin.v1.Range
-	(*Slice)(nil),              // 11: rivet.plugin.v1.Slice
-	(*DescribeRequest)(nil),    // 12: rivet.plugin.v1.DescribeRequest
-	(*DescribeResponse)(nil),   // 13: rivet.plugin.v1.DescribeResponse
-	(*ReadRequest)(nil),        // 14: rivet.plugin.v1.ReadRequest
-	(*Fetch)(nil),              // 15: rivet.plugin.v1.Fetch
-	(*ReadResponse)(nil),       // 16: rivet.plugin.v1.ReadResponse
-	(*ReadEnd)(nil),            // 17: rivet.plugin.v1.ReadEnd
-	(*CountRequest)(nil),       // 18: rivet.plugin.v1.CountRequest
-	(*CountResponse)(nil),      // 19: rivet.plugin.v1.CountResponse
-	(*LimitFetchRequest)(nil),  // 20: rivet.plugin.v1.LimitFetchRequest
-	(*LimitFetchResponse)(nil), // 21: rivet.plugin.v1.LimitFetchResponse
-	(*SeekRequest)(nil),        // 22: rivet.plugin.v1.SeekRequest
-	(*SeekResponse)(nil),       // 23: rivet.plugin.v1.SeekResponse
-	(*SnapshotRequest)(nil),    // 24: rivet.plugin.v1.SnapshotRequest
-	(*SnapshotResponse)(nil),   // 25: rivet.plugin.v1.SnapshotResponse
-	(*ProbeRequest)(nil),       // 26: rivet.plugin.v1.ProbeRequest
-	(*ProbeResponse)(nil),      // 27: rivet.plugin.v1.ProbeResponse
-	nil,                        // 28: rivet.plugin.v1.OpenRequest.EnvironmentEntry
-	nil,                        // 29: rivet.plugin.v1.Relation.ParamsEntry
-	nil,                        // 30: rivet.plugin.v1.ReadEnd.UnfitEntry
+	(*Paging)(nil),             // 7: rivet.plugin.v1.Paging
+	(*Columns)(nil),            // 8: rivet.plugin.v1.Columns
+	(*Key)(nil),                // 9: rivet.plugin.v1.Key
+	(*Bound)(nil),              // 10: rivet.plugin.v1.Bound
+	(*Range)(nil),              // 11: rivet.plugin.v1.Range
+	(*Slice)(nil),              // 12: rivet.plugin.v1.Slice
+	(*DescribeRequest)(nil),    // 13: rivet.plugin.v1.DescribeRequest
+	(*DescribeResponse)(nil),   // 14: rivet.plugin.v1.DescribeResponse
+	(*ReadRequest)(nil),        // 15: rivet.plugin.v1.ReadRequest
+	(*Fetch)(nil),              // 16: rivet.plugin.v1.Fetch
+	(*ReadResponse)(nil),       // 17: rivet.plugin.v1.ReadResponse
+	(*ReadEnd)(nil),            // 18: rivet.plugin.v1.ReadEnd
+	(*CountRequest)(nil),       // 19: rivet.plugin.v1.CountRequest
+	(*CountResponse)(nil),      // 20: rivet.plugin.v1.CountResponse
+	(*LimitFetchRequest)(nil),  // 21: rivet.plugin.v1.LimitFetchRequest
+	(*LimitFetchResponse)(nil), // 22: rivet.plugin.v1.LimitFetchResponse
+	(*SeekRequest)(nil),        // 23: rivet.plugin.v1.SeekRequest
+	(*SeekResponse)(nil),       // 24: rivet.plugin.v1.SeekResponse
+	(*SnapshotRequest)(nil),    // 25: rivet.plugin.v1.SnapshotRequest
+	(*SnapshotResponse)(nil),   // 26: rivet.plugin.v1.SnapshotResponse
+	(*ProbeRequest)(nil),       // 27: rivet.plugin.v1.ProbeRequest
+	(*ProbeResponse)(nil),      // 28: rivet.plugin.v1.ProbeResponse
+	nil,                        // 29: rivet.plugin.v1.OpenRequest.EnvironmentEntry
+	nil,                        // 30: rivet.plugin.v1.Relation.ParamsEntry
+	nil,                        // 31: rivet.plugin.v1.ReadEnd.UnfitEntry
 }
 var file_rivet_plugin_v1_source_proto_depIdxs = []int32{
 	3,  // 0: rivet.plugin.v1.OpenRequest.connection:type_name -> rivet.plugin.v1.Connection
-	28, // 1: rivet.plugin.v1.OpenRequest.environment:type_name -> rivet.plugin.v1.OpenRequest.EnvironmentEntry
-	29, // 2: rivet.plugin.v1.Relation.params:type_name -> rivet.plugin.v1.Relation.ParamsEntry
-	7,  // 3: rivet.plugin.v1.Description.unique_keys:type_name -> rivet.plugin.v1.Columns
-	8,  // 4: rivet.plugin.v1.Range.key:type_name -> rivet.plugin.v1.Key
-	9,  // 5: rivet.plugin.v1.Range.lower:type_name -> rivet.plugin.v1.Bound
-	9,  // 6: rivet.plugin.v1.Range.upper:type_name -> rivet.plugin.v1.Bound
-	0,  // 7: rivet.plugin.v1.Range.nulls:type_name -> rivet.plugin.v1.Nulls
-	5,  // 8: rivet.plugin.v1.Slice.relation:type_name -> rivet.plugin.v1.Relation
-	6,  // 9: rivet.plugin.v1.Slice.description:type_name -> rivet.plugin.v1.Description
-	10, // 10: rivet.plugin.v1.Slice.ranges:type_name -> rivet.plugin.v1.Range
-	11, // 11: rivet.plugin.v1.DescribeRequest.slice:type_name -> rivet.plugin.v1.Slice
-	6,  // 12: rivet.plugin.v1.DescribeResponse.description:type_name -> rivet.plugin.v1.Description
-	11, // 13: rivet.plugin.v1.ReadRequest.slice:type_name -> rivet.plugin.v1.Slice
-	15, // 14: rivet.plugin.v1.ReadRequest.fetch:type_name -> rivet.plugin.v1.Fetch
-	1,  // 15: rivet.plugin.v1.ReadRequest.on_unfit:type_name -> rivet.plugin.v1.Unfit
-	17, // 16: rivet.plugin.v1.ReadResponse.end:type_name -> rivet.plugin.v1.ReadEnd
-	30, // 17: rivet.plugin.v1.ReadEnd.unfit:type_name -> rivet.plugin.v1.ReadEnd.UnfitEntry
-	11, // 18: rivet.plugin.v1.CountRequest.slice:type_name -> rivet.plugin.v1.Slice
-	11, // 19: rivet.plugin.v1.SeekRequest.slice:type_name -> rivet.plugin.v1.Slice
-	11, // 20: rivet.plugin.v1.SnapshotRequest.slice:type_name -> rivet.plugin.v1.Slice
-	2,  // 21: rivet.plugin.v1.SourceService.Open:input_type -> rivet.plugin.v1.OpenRequest
-	12, // 22: rivet.plugin.v1.SourceService.Describe:input_type -> rivet.plugin.v1.DescribeRequest
-	14, // 23: rivet.plugin.v1.SourceService.Read:input_type -> rivet.plugin.v1.ReadRequest
-	18, // 24: rivet.plugin.v1.SourceService.Count:input_type -> rivet.plugin.v1.CountRequest
-	20, // 25: rivet.plugin.v1.SourceService.LimitFetch:input_type -> rivet.plugin.v1.LimitFetchRequest
-	22, // 26: rivet.plugin.v1.SourceService.Seek:input_type -> rivet.plugin.v1.SeekRequest
-	24, // 27: rivet.plugin.v1.SourceService.Snapshot:input_type -> rivet.plugin.v1.SnapshotRequest
-	26, // 28: rivet.plugin.v1.SourceService.Probe:input_type -> rivet.plugin.v1.ProbeRequest
-	4,  // 29: rivet.plugin.v1.SourceService.Open:output_type -> rivet.plugin.v1.OpenResponse
-	13, // 30: rivet.plugin.v1.SourceService.Describe:output_type -> rivet.plugin.v1.DescribeResponse
-	16, // 31: rivet.plugin.v1.SourceService.Read:output_type -> rivet.plugin.v1.ReadResponse
-	19, // 32: rivet.plugin.v1.SourceService.Count:output_type -> rivet.plugin.v1.CountResponse
-	21, // 33: rivet.plugin.v1.SourceService.LimitFetch:output_type -> rivet.plugin.v1.LimitFetchResponse
-	23, // 34: rivet.plugin.v1.SourceService.Seek:output_type -> rivet.plugin.v1.SeekResponse
-	25, // 35: rivet.plugin.v1.SourceService.Snapshot:output_type -> rivet.plugin.v1.SnapshotResponse
-	27, // 36: rivet.plugin.v1.SourceService.Probe:output_type -> rivet.plugin.v1.ProbeResponse
-	29, // [29:37] is the sub-list for method output_type
-	21, // [21:29] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	29, // 1: rivet.plugin.v1.OpenRequest.environment:type_name -> rivet.plugin.v1.OpenRequest.EnvironmentEntry
+	30, // 2: rivet.plugin.v1.Relation.params:type_name -> rivet.plugin.v1.Relation.ParamsEntry
+	8,  // 3: rivet.plugin.v1.Description.unique_keys:type_name -> rivet.plugin.v1.Columns
+	7,  // 4: rivet.plugin.v1.Description.paging:type_name -> rivet.plugin.v1.Paging
+	9,  // 5: rivet.plugin.v1.Range.key:type_name -> rivet.plugin.v1.Key
+	10, // 6: rivet.plugin.v1.Range.lower:type_name -> rivet.plugin.v1.Bound
+	10, // 7: rivet.plugin.v1.Range.upper:type_name -> rivet.plugin.v1.Bound
+	0,  // 8: rivet.plugin.v1.Range.nulls:type_name -> rivet.plugin.v1.Nulls
+	5,  // 9: rivet.plugin.v1.Slice.relation:type_name -> rivet.plugin.v1.Relation
+	6,  // 10: rivet.plugin.v1.Slice.description:type_name -> rivet.plugin.v1.Description
+	11, // 11: rivet.plugin.v1.Slice.ranges:type_name -> rivet.plugin.v1.Range
+	12, // 12: rivet.plugin.v1.DescribeRequest.slice:type_name -> rivet.plugin.v1.Slice
+	6,  // 13: rivet.plugin.v1.DescribeResponse.description:type_name -> rivet.plugin.v1.Description
+	12, // 14: rivet.plugin.v1.ReadRequest.slice:type_name -> rivet.plugin.v1.Slice
+	16, // 15: rivet.plugin.v1.ReadRequest.fetch:type_name -> rivet.plugin.v1.Fetch
+	1,  // 16: rivet.plugin.v1.ReadRequest.on_unfit:type_name -> rivet.plugin.v1.Unfit
+	18, // 17: rivet.plugin.v1.ReadResponse.end:type_name -> rivet.plugin.v1.ReadEnd
+	31, // 18: rivet.plugin.v1.ReadEnd.unfit:type_name -> rivet.plugin.v1.ReadEnd.UnfitEntry
+	12, // 19: rivet.plugin.v1.CountRequest.slice:type_name -> rivet.plugin.v1.Slice
+	12, // 20: rivet.plugin.v1.SeekRequest.slice:type_name -> rivet.plugin.v1.Slice
+	12, // 21: rivet.plugin.v1.SnapshotRequest.slice:type_name -> rivet.plugin.v1.Slice
+	2,  // 22: rivet.plugin.v1.SourceService.Open:input_type -> rivet.plugin.v1.OpenRequest
+	13, // 23: rivet.plugin.v1.SourceService.Describe:input_type -> rivet.plugin.v1.DescribeRequest
+	15, // 24: rivet.plugin.v1.SourceService.Read:input_type -> rivet.plugin.v1.ReadRequest
+	19, // 25: rivet.plugin.v1.SourceService.Count:input_type -> rivet.plugin.v1.CountRequest
+	21, // 26: rivet.plugin.v1.SourceService.LimitFetch:input_type -> rivet.plugin.v1.LimitFetchRequest
+	23, // 27: rivet.plugin.v1.SourceService.Seek:input_type -> rivet.plugin.v1.SeekRequest
+	25, // 28: rivet.plugin.v1.SourceService.Snapshot:input_type -> rivet.plugin.v1.SnapshotRequest
+	27, // 29: rivet.plugin.v1.SourceService.Probe:input_type -> rivet.plugin.v1.ProbeRequest
+	4,  // 30: rivet.plugin.v1.SourceService.Open:output_type -> rivet.plugin.v1.OpenResponse
+	14, // 31: rivet.plugin.v1.SourceService.Describe:output_type -> rivet.plugin.v1.DescribeResponse
+	17, // 32: rivet.plugin.v1.SourceService.Read:output_type -> rivet.plugin.v1.ReadResponse
+	20, // 33: rivet.plugin.v1.SourceService.Count:output_type -> rivet.plugin.v1.CountResponse
+	22, // 34: rivet.plugin.v1.SourceService.LimitFetch:output_type -> rivet.plugin.v1.LimitFetchResponse
+	24, // 35: rivet.plugin.v1.SourceService.Seek:output_type -> rivet.plugin.v1.SeekResponse
+	26, // 36: rivet.plugin.v1.SourceService.Snapshot:output_type -> rivet.plugin.v1.SnapshotResponse
+	28, // 37: rivet.plugin.v1.SourceService.Probe:output_type -> rivet.plugin.v1.ProbeResponse
+	30, // [30:38] is the sub-list for method output_type
+	22, // [22:30] is the sub-list for method input_type
+	22, // [22:22] is the sub-list for extension type_name
+	22, // [22:22] is the sub-list for extension extendee
+	0,  // [0:22] is the sub-list for field type_name
 }
 
 func init() { file_rivet_plugin_v1_source_proto_init() }
@@ -1952,19 +2032,19 @@ func file_rivet_plugin_v1_source_proto_init() {
 	if File_rivet_plugin_v1_source_proto != nil {
 		return
 	}
-	file_rivet_plugin_v1_source_proto_msgTypes[14].OneofWrappers = []any{
+	file_rivet_plugin_v1_source_proto_msgTypes[15].OneofWrappers = []any{
 		(*ReadResponse_ArrowIpc)(nil),
 		(*ReadResponse_End)(nil),
 	}
-	file_rivet_plugin_v1_source_proto_msgTypes[15].OneofWrappers = []any{}
-	file_rivet_plugin_v1_source_proto_msgTypes[25].OneofWrappers = []any{}
+	file_rivet_plugin_v1_source_proto_msgTypes[16].OneofWrappers = []any{}
+	file_rivet_plugin_v1_source_proto_msgTypes[26].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_rivet_plugin_v1_source_proto_rawDesc), len(file_rivet_plugin_v1_source_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   29,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

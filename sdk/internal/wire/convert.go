@@ -36,6 +36,9 @@ func EncodeSchema(s model.Schema) *pluginv1.Description {
 	for _, key := range s.Keys {
 		d.UniqueKeys = append(d.UniqueKeys, &pluginv1.Columns{Names: key})
 	}
+	if p := s.Paging; p != (model.Paging{}) {
+		d.Paging = &pluginv1.Paging{Rows: p.Rows, Resume: p.Resume, Moment: p.Moment}
+	}
 	return d
 }
 
@@ -45,6 +48,8 @@ func DecodeSchema(d *pluginv1.Description) (model.Schema, error) {
 	for _, key := range d.GetUniqueKeys() {
 		s.Keys = append(s.Keys, key.GetNames())
 	}
+	p := d.GetPaging()
+	s.Paging = model.Paging{Rows: p.GetRows(), Resume: p.GetResume(), Moment: p.GetMoment()}
 	var err error
 	s.Columns, err = DecodeFields(d.GetArrowSchema())
 	return s, err

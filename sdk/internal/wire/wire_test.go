@@ -22,7 +22,10 @@ func TestAQuerySurvivesTheWire(t *testing.T) {
 	}
 	want := model.Query{
 		Table: "t", SQL: "s", Params: map[string]string{"A": "b"}, Share: "1", StatementTimeout: time.Second, LockTimeout: time.Minute,
-		Schema: model.Schema{Columns: fields, Namespace: "n", Table: "T", Keys: [][]string{{"id"}}, Rows: 1, RowBytes: 2},
+		Schema: model.Schema{
+			Columns: fields, Namespace: "n", Table: "T", Keys: [][]string{{"id"}}, Rows: 1, RowBytes: 2,
+			Paging: model.Paging{Rows: 3, Resume: true, Moment: "m"},
+		},
 		Ranges: []model.Range{
 			{Key: model.Key{Columns: []string{"a", "b"}, Coalesce: true}, Lower: &model.Bound{Values: []string{""}, Inclusive: true}, Nulls: model.WithNulls},
 			{Key: model.Key{Columns: []string{"a"}}, Upper: &model.Bound{Values: []string{"1"}}},

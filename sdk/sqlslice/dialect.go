@@ -20,6 +20,10 @@ type Dialect struct {
 	Bind func(n int, key column.Field, value string) (placeholder string, arg any, err error)
 	// KeyExpr, if set, wraps a key column wherever it is compared or ordered.
 	KeyExpr func(expr string, key column.Field) string
+	// Coalesced, if set, picks the column whose type COALESCE of these has. The default is the first.
+	Coalesced func(columns []column.Field) column.Field
+	// HoistWith says that a subquery cannot begin with WITH, so a query's goes before the statement.
+	HoistWith bool
 	// OneRow is the clause after ORDER BY that picks the row at offset.
 	OneRow func(offset int64) string
 	// RowValues says that an index serves (a, b) > (x, y).
@@ -52,7 +56,17 @@ func (d *Dialect) Relation(q model.Query) (string, error) {
 
 // Select selects exprs from the rows of q that also meet the given conditions.
 func (d *Dialect) Select(q model.Query, exprs []string, conditions ...string) (Statement, error) {
+	with, s, err := d.selectAfterWith(q, exprs, conditions)
+	s.SQL = with + s.SQL
+	return s, err
+}
+
+func (d *Dialect) selectAfterWith(q model.Query, exprs, conditions []string) (with string, _ Statement, _ error) {
 	relation, err := d.Relation(q)
+	if d.HoistWith && q.SQL != "" && err == nil {
+		with, relation = d.Syntax.cutWith(relation[1:])
+		relation = "(" + relation
+	}
 	b := builder{Dialect: d, columns: q.Schema.Columns, err: err}
 	conditions = conditions[:len(conditions):len(conditions)]
 	for _, r := range q.Ranges {
@@ -64,7 +78,7 @@ func (d *Dialect) Select(q model.Query, exprs []string, conditions ...string) (S
 	if len(conditions) > 0 {
 		sql += " WHERE " + strings.Join(conditions, " AND ")
 	}
-	return Statement{SQL: sql, Args: b.args}, b.err
+	return with, Statement{SQL: sql, Args: b.args}, b.err
 }
 
 // Seek is the statement for sdk.Seeker. It selects spell(expr, column) for each part of the key.
@@ -82,9 +96,9 @@ func (d *Dialect) Seek(q model.Query, offset int64, descending bool, spell func(
 		}
 		order = append(order, part.expr)
 	}
-	s, err := d.Select(q, inner)
+	with, s, err := d.selectAfterWith(q, inner, nil)
 	// The outer query keeps the skipped rows from being spelled too.
-	s.SQL = fmt.Sprintf("SELECT %s FROM (%s ORDER BY %s %s) AS rivet_seek", strings.Join(outer, ", "), s.SQL, strings.Join(order, ", "), d.OneRow(offset))
+	s.SQL = with + fmt.Sprintf("SELECT %s FROM (%s ORDER BY %s %s) AS rivet_seek", strings.Join(outer, ", "), s.SQL, strings.Join(order, ", "), d.OneRow(offset))
 	return s, err
 }
 

@@ -50,7 +50,7 @@ func (s Syntax) Expand(sql string, params map[string]string) (string, error) {
 			at = t.end
 			continue
 		case text == ";":
-			ended = true
+			ended = last.end > 0 // T-SQL's ;WITH ends nothing
 		case ended:
 			e.failf(sql, at, "a second statement begins", "give each export one SELECT")
 		case t.kind == quoted:

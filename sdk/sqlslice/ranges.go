@@ -30,6 +30,7 @@ func (b *builder) key(key model.Key) []keyPart {
 	}
 	var parts []keyPart
 	var exprs []string
+	var fields []column.Field
 	for _, name := range key.Columns {
 		part := keyPart{expr: b.Column(name)}
 		if i := column.Index(b.columns, name); i >= 0 {
@@ -40,10 +41,14 @@ func (b *builder) key(key model.Key) []keyPart {
 		if b.KeyExpr != nil {
 			part.expr = b.KeyExpr(part.expr, part.field)
 		}
-		parts, exprs = append(parts, part), append(exprs, part.expr)
+		parts, exprs, fields = append(parts, part), append(exprs, part.expr), append(fields, part.field)
 	}
 	if key.Coalesce && len(parts) > 1 {
-		return []keyPart{{expr: "COALESCE(" + strings.Join(exprs, ", ") + ")", field: parts[0].field}}
+		field := fields[0]
+		if b.Coalesced != nil {
+			field = b.Coalesced(fields)
+		}
+		return []keyPart{{expr: "COALESCE(" + strings.Join(exprs, ", ") + ")", field: field}}
 	}
 	return parts
 }

@@ -93,6 +93,10 @@ func execute(args []string, stderr *progress.Display) (err error) {
 	if err := startLogging(stderr); err != nil {
 		return err
 	}
+	// The heap is mostly large, reused buffers with no pointers, so collecting often costs little.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(25)
+	}
 	return command.Run(&app{globals: c.globals, ctx: interruptible(), stderr: stderr})
 }
 

@@ -45,7 +45,7 @@ type output struct {
 func (x *run) newOutput() (*output, error) {
 	o := x.export.Output
 	encoder, err := format.NewEncoder(format.Options{
-		Format: string(o.Format), Codec: string(o.Codec), Level: o.Level, MaxFileBytes: o.MaxFileBytes,
+		ScratchDir: x.scratchDir(), Format: string(o.Format), Codec: string(o.Codec), Level: o.Level, MaxFileBytes: o.MaxFileBytes,
 		RowGroupRows: o.RowGroupRows, RowGroupBytes: o.RowGroupTargetBytes, MaxRowGroupBytes: o.RowGroupMaxBytes,
 	}, x.layout.file)
 	out := &output{run: x, encoder: encoder, hasher: rowhash.NewHasher(x.layout.hashed), row: column.NewBatch(x.layout.file), exportedAt: x.summary.StartedAt}
@@ -193,6 +193,7 @@ func (o *output) end(ctx context.Context) ([]*commit.Part, error) {
 
 // discard removes what the task has written.
 func (o *output) discard(ctx context.Context) error {
+	_ = o.encoder.Begin(io.Discard) // which ends its writing to the dropped file
 	if o.spool != nil {
 		o.spool.Close()
 	}

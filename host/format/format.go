@@ -19,6 +19,8 @@ const (
 // Options says how files are written. CSV uses only MaxFileBytes.
 type Options struct {
 	Format string
+	// ScratchDir is where a row group waits until it is whole.
+	ScratchDir string
 	// Codec is zstd, snappy, gzip, lz4 or none. A nil Level is the codec's usual one.
 	Codec string
 	Level *int
@@ -35,7 +37,8 @@ type Options struct {
 // Encoder writes one file after another. Equal rows in equal order give equal bytes,
 // however they are split into batches. It is not safe for concurrent use.
 type Encoder interface {
-	// Begin starts a file, dropping any that failed or was not ended.
+	// Begin starts a file, dropping any that failed or was not ended. Until End or the next
+	// Begin, w may be written to in the background.
 	Begin(w io.Writer) error
 	// Write takes rows from to to and keeps no reference to b. It takes fewer, perhaps
 	// none, only if the file is Full. Every file takes at least one row.
@@ -63,7 +66,7 @@ func NewEncoder(o Options, fields []column.Field) (Encoder, error) {
 		return csv.NewWriter(fields, o.MaxFileBytes), nil
 	case Parquet:
 		w, err := parquet.NewWriter(fields, parquet.Options{
-			Codec: o.Codec, Level: o.Level, MaxFileBytes: o.MaxFileBytes,
+			ScratchDir: o.ScratchDir, Codec: o.Codec, Level: o.Level, MaxFileBytes: o.MaxFileBytes,
 			RowGroupRows: o.RowGroupRows, RowGroupBytes: o.RowGroupBytes, MaxRowGroupBytes: o.MaxRowGroupBytes,
 		})
 		if err != nil {

@@ -197,8 +197,12 @@ func TestDiskErrorsAndCancellationPassThrough(t *testing.T) {
 	for _, name := range formats {
 		e := newEncoder(t, format.Options{Format: name, Codec: "zstd", RowGroupRows: 20_000}, data)
 		check(t, e.Begin(brokenDisk{}))
-		if _, err := e.Write(data.rows, 0, data.rows.Rows()); !errors.Is(err, errDisk) {
-			t.Errorf("%s: Write gave %v", name, err)
+		_, err := e.Write(data.rows, 0, data.rows.Rows())
+		if err == nil {
+			err = e.End()
+		}
+		if !errors.Is(err, errDisk) {
+			t.Errorf("%s: writing gave %v", name, err)
 		}
 		files := encodeWith(t, e, data, 1000)
 		e.Close()

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"hash/crc32"
-	"io"
 	"math"
 	"sync"
 
@@ -19,7 +18,6 @@ const (
 	pagesInFlight = 4
 	// A page under inlineBytes is compressed sooner than another thread wakes.
 	inlineBytes = 8 << 10
-	blockBytes  = 256 << 10
 )
 
 // pipeline compresses pages concurrently, and stores them until their row group ends.
@@ -30,8 +28,7 @@ type pipeline struct {
 	jobs            [pagesInFlight]job
 	oldest, running int
 
-	blocks      [][]byte
-	storedBytes int64
+	store *pageStore
 
 	header        bytes.Buffer
 	headerEncoder *thrift.Encoder
@@ -51,8 +48,6 @@ type chunk struct {
 	data                           []span
 	storedBytes, uncompressedBytes int64
 }
-
-type span struct{ start, size int64 }
 
 func (c *chunk) reset() { *c = chunk{data: c.data[:0]} }
 
@@ -107,9 +102,10 @@ func (p *pipeline) collect() error {
 	if err := p.headerEncoder.Encode(&j.header); err != nil {
 		return err
 	}
-	page := span{p.storedBytes, int64(p.header.Len() + len(j.packed))}
-	p.store(p.header.Bytes())
-	p.store(j.packed)
+	page, err := p.store.add(p.header.Bytes(), j.packed)
+	if err != nil {
+		return err
+	}
 	c := j.chunk
 	c.storedBytes += page.size
 	c.uncompressedBytes += int64(p.header.Len() + len(j.body))
@@ -119,16 +115,6 @@ func (p *pipeline) collect() error {
 		c.data = append(c.data, page)
 	}
 	return nil
-}
-
-func (p *pipeline) store(data []byte) {
-	for len(data) > 0 {
-		if p.storedBytes == int64(len(p.blocks))*blockBytes {
-			p.blocks = append(p.blocks, make([]byte, blockBytes))
-		}
-		n := copy(p.blocks[p.storedBytes/blockBytes][p.storedBytes%blockBytes:], data)
-		p.storedBytes, data = p.storedBytes+int64(n), data[n:]
-	}
 }
 
 // drain stores every page that was started.
@@ -154,26 +140,6 @@ func (p *pipeline) reset() {
 	for i := range p.jobs {
 		p.jobs[i].done.Wait()
 	}
-	p.running, p.storedBytes = 0, 0
-}
-
-// writeChunk writes the dictionary page and then the data pages.
-func (p *pipeline) writeChunk(w io.Writer, c *chunk) error {
-	err := p.writeSpan(w, c.dictionary)
-	for i := 0; i < len(c.data) && err == nil; i++ {
-		err = p.writeSpan(w, c.data[i])
-	}
-	return err
-}
-
-func (p *pipeline) writeSpan(w io.Writer, s span) error {
-	for at, end := s.start, s.start+s.size; at < end; {
-		piece := p.blocks[at/blockBytes][at%blockBytes:]
-		n, err := w.Write(piece[:min(int64(len(piece)), end-at)])
-		if err != nil {
-			return err
-		}
-		at += int64(n)
-	}
-	return nil
+	p.running = 0
+	p.store.reset()
 }

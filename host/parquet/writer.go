@@ -7,6 +7,7 @@ package parquet
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"math"
@@ -15,6 +16,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/rivet-export/rivet/host/codec"
+	"github.com/rivet-export/rivet/host/scratch"
 	"github.com/rivet-export/rivet/sdk/column"
 )
 
@@ -29,14 +31,14 @@ const (
 	// Above level 1, zstd only gains in pages this many times larger.
 	largePageFactor = 4
 
-	// A row group is held in memory, compressed, until it ends.
-	defaultGroupRows, defaultGroupStoredBytes = 1 << 20, 12 << 20
+	// A row group waits in scratch space, compressed, until it ends.
+	defaultGroupRows, defaultGroupStoredBytes = 1 << 20, 32 << 20
 	minTargetRows, maxTargetRows              = 1000, 10_000_000
 )
 
 // Options are those of the format package.
 type Options struct {
-	Codec                                                       string
+	Codec, ScratchDir                                           string
 	Level                                                       *int
 	MaxFileBytes, RowGroupRows, RowGroupBytes, MaxRowGroupBytes int64
 }
@@ -54,9 +56,11 @@ type Writer struct {
 	// stepBytes of rows lead to a checkpoint.
 	stepBytes int64
 
-	out    *bufio.Writer
-	offset int64
-	full   bool
+	// out belongs to flusher until it has been waited for.
+	out     *bufio.Writer
+	flusher flusher
+	offset  int64
+	full    bool
 	// The rows in the open row group, and those since the last checkpoint.
 	group, step extent
 }
@@ -88,6 +92,7 @@ func NewWriter(fields []column.Field, o Options) (_ *Writer, err error) {
 		}
 	}
 	w.out = bufio.NewWriterSize(nil, 128<<10)
+	w.pages.store, w.flusher.store = &pageStore{file: scratch.File{Dir: o.ScratchDir}}, &pageStore{file: scratch.File{Dir: o.ScratchDir}}
 	w.footer, err = newFooter(fields)
 	return w, err
 }
@@ -102,6 +107,7 @@ func sharesOf(t column.Type) int {
 
 // Begin starts a file.
 func (w *Writer) Begin(out io.Writer) error {
+	_ = w.flusher.wait() // for a file that is being dropped
 	w.out.Reset(out)
 	w.footer.reset()
 	w.offset, w.full = int64(len(magic)), false
@@ -170,7 +176,7 @@ func (w *Writer) plan(b column.Batch, from, to int) (n int, endsGroup bool) {
 func (w *Writer) checkpoint(endsGroup bool) (err error) {
 	w.step = extent{}
 	byDefault := w.options.RowGroupRows <= 0 && w.options.RowGroupBytes <= 0
-	if endsGroup || byDefault && w.pages.storedBytes >= defaultGroupStoredBytes {
+	if endsGroup || byDefault && w.pages.store.size() >= defaultGroupStoredBytes {
 		err = w.endGroup()
 	} else {
 		err = w.checkpointColumns(false)
@@ -203,7 +209,7 @@ func (w *Writer) greatestSize() int64 {
 		pending += w.columns[i].pendingBytes()
 	}
 	// Under a limit so small that the footer fills it, files of one row would help nobody.
-	return w.offset + w.pages.storedBytes + int64(pending) + min(w.footer.expectedBytes, w.options.MaxFileBytes/2)
+	return w.offset + w.pages.store.size() + int64(pending) + min(w.footer.expectedBytes, w.options.MaxFileBytes/2)
 }
 
 func (w *Writer) endGroup() error {
@@ -215,20 +221,20 @@ func (w *Writer) endGroup() error {
 			return fmt.Errorf("cannot write column %q: %w", w.columns[i].Name, err)
 		}
 	}
-	if err := w.pages.drain(); err != nil {
+	if err := cmp.Or(w.pages.drain(), w.flusher.wait()); err != nil {
 		return err
 	}
-	group := rowGroup{Rows: w.group.rows, Offset: w.offset, StoredBytes: w.pages.storedBytes}
+	var pages []span
+	group := rowGroup{Rows: w.group.rows, Offset: w.offset, StoredBytes: w.pages.store.size()}
 	group.Columns = make([]format.ColumnChunk, len(w.columns))
 	for i := range w.columns {
 		c := &w.columns[i]
-		if err := w.pages.writeChunk(w.out, &c.chunk); err != nil {
-			return err
-		}
+		pages = append(append(pages, c.chunk.dictionary), c.chunk.data...)
 		group.Columns[i] = c.metadata(codecIDs[w.options.Codec], w.offset)
 		group.UncompressedBytes += c.chunk.uncompressedBytes
 		w.offset += c.chunk.storedBytes
 	}
+	w.pages.store = w.flusher.start(w.out, w.pages.store, pages)
 	err := w.footer.add(&group)
 	w.startGroup()
 	return err
@@ -239,7 +245,7 @@ func (w *Writer) Full() bool { return w.full }
 
 // End writes the last row group and the footer.
 func (w *Writer) End() error {
-	if err := w.endGroup(); err != nil {
+	if err := cmp.Or(w.endGroup(), w.flusher.wait()); err != nil {
 		return err
 	}
 	return w.footer.write(w.out)
@@ -247,6 +253,11 @@ func (w *Writer) End() error {
 
 // Close waits for pages that are being compressed, and frees the writer's memory.
 func (w *Writer) Close() {
+	if w.out == nil {
+		return
+	}
 	w.pages.reset()
+	_ = w.flusher.wait()
+	_, _ = w.pages.store.file.Close(), w.flusher.store.file.Close()
 	*w = Writer{}
 }

@@ -2,14 +2,15 @@
 package scratch
 
 import (
+	"cmp"
 	"errors"
 	"os"
 
 	"github.com/rivet-export/rivet/sdk/fail"
 )
 
-// File is an append-only file in Dir. The first Append makes it. It has no name where the
-// system allows that, so a killed process leaves nothing.
+// File is an append-only file in Dir, or in the system's temporary directory. The first Append
+// makes it. It has no name where the system allows that, so a killed process leaves nothing.
 type File struct {
 	Dir string
 
@@ -21,10 +22,13 @@ type File struct {
 // Size is the bytes appended so far.
 func (s *File) Size() int64 { return s.size }
 
+// Rewind empties the file, and keeps its space for what comes next.
+func (s *File) Rewind() { s.size = 0 }
+
 // Append adds data at the end.
 func (s *File) Append(data []byte) error {
 	if s.file == nil {
-		if err := os.MkdirAll(s.Dir, 0o700); err != nil {
+		if err := os.MkdirAll(cmp.Or(s.Dir, os.TempDir()), 0o700); err != nil {
 			return s.explain(err)
 		}
 		file, err := os.CreateTemp(s.Dir, "scratch-*")

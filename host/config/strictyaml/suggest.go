@@ -14,11 +14,11 @@ const (
 	maxListed    = 20
 )
 
-var plainWord = regexp.MustCompile(`^[\pL\pN_ -]{1,64}$`)
+var plainWord = regexp.MustCompile(`^[\pL\pN_ -]+$`)
 
 // mention quotes text after a space, unless it could be a URL.
 func mention(text string) string {
-	if !plainWord.MatchString(text) {
+	if len(text) > 64 || !plainWord.MatchString(text) {
 		return ""
 	}
 	return fmt.Sprintf(" %q", text)

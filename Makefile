@@ -5,6 +5,9 @@ MODULES := . sdk $(addprefix plugins/,$(PLUGINS))
 export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 export CGO_ENABLED := $(shell CGO_ENABLED=$(CGO_ENABLED) scripts/cgo-enabled)
 
+# Property tests take the same cases on every run. RAPID_SEED=0 draws new ones.
+export RAPID_SEED ?= 1
+
 HOST_TAGS := $(if $(filter 1,$(CGO_ENABLED)),libzstd)
 # The packages whose code differs under HOST_TAGS.
 TAGGED_PACKAGES := $(if $(HOST_TAGS),./host/codec ./host/format)

@@ -24,6 +24,11 @@ type Dialect struct {
 	Coalesced func(columns []column.Field) column.Field
 	// HoistWith says that a subquery cannot begin with WITH, so a query's goes before the statement.
 	HoistWith bool
+	// Compare, if set, may give the whole condition "expr op value" where a placeholder
+	// would not do. It gives nothing otherwise. op is <, <=, > or >=. It needs RowValues off.
+	Compare func(expr, op string, key column.Field, value string) string
+	// IsNull follows a key to test it for NULL. The default is IS NULL.
+	IsNull string
 	// OneRow is the clause after ORDER BY that picks the row at offset.
 	OneRow func(offset int64) string
 	// RowValues says that an index serves (a, b) > (x, y).

@@ -56,7 +56,7 @@ func (b *builder) key(key model.Key) []keyPart {
 // within is the condition for r, or nothing if every row meets it.
 func (b *builder) within(r model.Range) string {
 	parts := b.key(r.Key)
-	isNull := parts[0].expr + " IS NULL"
+	isNull := parts[0].expr + " " + cmp.Or(b.IsNull, "IS NULL")
 	var terms []string
 	if r.Lower != nil {
 		terms = append(terms, b.compare(parts, ">", r.Lower))
@@ -86,6 +86,11 @@ func (b *builder) compare(parts []keyPart, op string, bound *model.Bound) string
 		lastOp += "="
 	}
 	term := func(i int, op string) string {
+		if b.Compare != nil {
+			if condition := b.Compare(parts[i].expr, op, parts[i].field, bound.Values[i]); condition != "" {
+				return condition
+			}
+		}
 		return parts[i].expr + " " + op + " " + b.bind(parts[i], bound.Values[i])
 	}
 	last := len(parts) - 1

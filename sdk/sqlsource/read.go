@@ -34,7 +34,7 @@ func (s *Session) Read(ctx context.Context, q sdk.Query, out *sdk.Writer, field 
 	if err != nil {
 		return err
 	}
-	err = s.query(ctx, statement, func(rows *sql.Rows, timer *fetchTimer) error {
+	err = s.query(ctx, statement, func(rows *sql.Rows, timer *FetchTimer) error {
 		for left := out.FetchRows(); rows.Next(); {
 			if err := rows.Scan(dest...); err != nil {
 				return err
@@ -42,7 +42,7 @@ func (s *Session) Read(ctx context.Context, q sdk.Query, out *sdk.Writer, field 
 			if left--; left > 0 && pending < 64<<10 {
 				continue
 			}
-			if err := timer.except(out.EndRows, left == 0); err != nil {
+			if err := timer.Except(out.EndRows, left == 0); err != nil {
 				return err
 			}
 			if pending = 0; left == 0 {

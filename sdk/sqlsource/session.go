@@ -23,9 +23,12 @@ type Session struct {
 	Interrupt func()
 	// CountExpr counts rows. The default is COUNT(*).
 	CountExpr string
+	// Comment, if set, is put before each statement, so that the server's process list shows whose it is.
+	Comment string
 }
 
-func (s *Session) query(ctx context.Context, statement sqlslice.Statement, use func(*sql.Rows, *fetchTimer) error) (err error) {
+// Watch puts run under Timeout and Interrupt. It is for a statement that bypasses Tx.
+func (s *Session) Watch(ctx context.Context, run func(context.Context, *FetchTimer) error) (err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	timer := startFetchTimer(s.Timeout, cancel)
@@ -45,22 +48,28 @@ func (s *Session) query(ctx context.Context, statement sqlslice.Statement, use f
 			err = context.Cause(ctx)
 		}
 	}()
-	rows, err := s.Tx.QueryContext(ctx, statement.SQL, statement.Args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	if err := use(rows, timer); err != nil {
-		// Some drivers would read the remaining rows on Close.
-		cancel(err)
-		return err
-	}
-	return rows.Err()
+	return run(ctx, timer)
+}
+
+func (s *Session) query(ctx context.Context, statement sqlslice.Statement, use func(*sql.Rows, *FetchTimer) error) error {
+	return s.Watch(ctx, func(ctx context.Context, timer *FetchTimer) error {
+		rows, err := s.Tx.QueryContext(ctx, s.Comment+statement.SQL, statement.Args...)
+		if err != nil {
+			return err
+		}
+		defer rows.Close()
+		if err := use(rows, timer); err != nil {
+			// Some drivers would read the remaining rows on Close.
+			timer.cancel(err)
+			return err
+		}
+		return rows.Err()
+	})
 }
 
 // Each runs a statement. For each row it scans into dest and calls row, if that is not nil.
 func (s *Session) Each(ctx context.Context, statement sqlslice.Statement, row func(), dest ...any) error {
-	return s.query(ctx, statement, func(rows *sql.Rows, _ *fetchTimer) error {
+	return s.query(ctx, statement, func(rows *sql.Rows, _ *FetchTimer) error {
 		for rows.Next() {
 			if err := rows.Scan(dest...); err != nil {
 				return err
@@ -80,7 +89,7 @@ func (s *Session) ColumnTypes(ctx context.Context, q sdk.Query) (types []*sql.Co
 	if err != nil {
 		return nil, err
 	}
-	err = s.query(ctx, statement, func(rows *sql.Rows, _ *fetchTimer) (err error) {
+	err = s.query(ctx, statement, func(rows *sql.Rows, _ *FetchTimer) (err error) {
 		types, err = rows.ColumnTypes()
 		return err
 	})

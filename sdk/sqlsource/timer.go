@@ -7,15 +7,16 @@ import (
 	"github.com/rivet-export/rivet/sdk/fail"
 )
 
-// fetchTimer cancels a statement when one fetch of its rows takes too long.
-type fetchTimer struct {
+// FetchTimer cancels a statement when one fetch of its rows takes too long.
+type FetchTimer struct {
 	limit    time.Duration
 	deadline time.Time
 	timer    *time.Timer // nil with no limit
+	cancel   context.CancelCauseFunc
 }
 
-func startFetchTimer(limit time.Duration, cancel context.CancelCauseFunc) *fetchTimer {
-	t := &fetchTimer{limit: limit, deadline: time.Now().Add(limit)}
+func startFetchTimer(limit time.Duration, cancel context.CancelCauseFunc) *FetchTimer {
+	t := &FetchTimer{limit: limit, deadline: time.Now().Add(limit), cancel: cancel}
 	if limit > 0 {
 		t.timer = time.AfterFunc(limit, func() {
 			cancel(fail.Permanent.Errorf("a statement ran for longer than %s", limit).
@@ -25,8 +26,8 @@ func startFetchTimer(limit time.Duration, cancel context.CancelCauseFunc) *fetch
 	return t
 }
 
-// except runs wait with the clock stopped. With newFetch, the clock then starts over.
-func (t *fetchTimer) except(wait func() error, newFetch bool) error {
+// Except runs wait with the clock stopped. With newFetch, the clock then starts over.
+func (t *FetchTimer) Except(wait func() error, newFetch bool) error {
 	left := time.Until(t.deadline)
 	if newFetch {
 		left = t.limit
@@ -40,4 +41,4 @@ func (t *fetchTimer) except(wait func() error, newFetch bool) error {
 	return err
 }
 
-func (t *fetchTimer) stop() bool { return t.timer != nil && t.timer.Stop() }
+func (t *FetchTimer) stop() bool { return t.timer != nil && t.timer.Stop() }

@@ -32,6 +32,7 @@ type cli struct {
 	Metrics   metricsCommand   `cmd:"" help:"List recent runs."`
 	Journal   journalCommand   `cmd:"" help:"Show what happened in recent runs of an export."`
 	State     stateCommands    `cmd:"" help:"Show or reset cursors, checkpoints and the file log."`
+	Plugin    pluginCommands   `cmd:"" help:"Install, pin, package and write plugins."`
 
 	Unsupported unsupportedCommand `cmd:"" hidden:"" passthrough:"" name:"init" aliases:"doctor,check,plan,apply,cdc,load,schema,completions,compact"`
 }

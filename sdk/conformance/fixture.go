@@ -1,8 +1,14 @@
 package conformance
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 
+	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/model"
 )
 
@@ -32,6 +38,31 @@ type Fixture struct {
 	Rejected *Source `json:"rejected,omitempty"`
 	// Unreachable fails to open in a way that is worth a retry.
 	Unreachable *Source `json:"unreachable,omitempty"`
+}
+
+// ReadFixture reads a fixture from a JSON file. Its Dir starts from the file's directory.
+func ReadFixture(path string) (f Fixture, err error) {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return f, fail.Permanent.Errorf("cannot read the fixture: %w", err).WithRemedy("check its path")
+	}
+	text = bytes.TrimPrefix(text, []byte("\uFEFF"))
+	// Unmarshal checks the whole text, and only a Decoder refuses unknown keys.
+	if err = json.Unmarshal(text, new(json.RawMessage)); err == nil {
+		decoder := json.NewDecoder(bytes.NewReader(text))
+		decoder.DisallowUnknownFields()
+		err = decoder.Decode(&f)
+	}
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		path = fmt.Sprintf("%s:%d", path, 1+bytes.Count(text[:syntax.Offset], []byte("\n")))
+	}
+	if err != nil {
+		return f, fail.Permanent.Errorf("%s is not a fixture: %w", path, err).WithRemedy("see the keys in Rivet's docs/sdk.md")
+	}
+	if !filepath.IsAbs(f.Dir) {
+		f.Dir = filepath.Join(filepath.Dir(path), f.Dir)
+	}
+	return f, nil
 }
 
 // Source is the source block of a config: a URL or the five fields after it, or neither.

@@ -21,6 +21,12 @@ type Schema struct {
 	Paging Paging
 }
 
+// WithKey adds a unique key over NOT NULL columns. The first is the primary key.
+func (s Schema) WithKey(columns ...string) Schema {
+	s.Keys = append(s.Keys[:len(s.Keys):len(s.Keys)], columns)
+	return s
+}
+
 // Paging cuts mode: full into pages of Schema.Keys[0], each a part of its own. It needs a Seeker.
 type Paging struct {
 	// Rows is the size of a page.

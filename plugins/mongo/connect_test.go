@@ -1,0 +1,103 @@
+package main
+
+import (
+	"net/url"
+	"strconv"
+	"strings"
+	"testing"
+
+	"go.mongodb.org/mongo-driver/v2/bson"
+
+	"github.com/rivet-export/rivet/sdk"
+	"github.com/rivet-export/rivet/sdk/fail"
+	"github.com/rivet-export/rivet/sdk/pluginv1"
+)
+
+func TestWhoDecidesTLS(t *testing.T) {
+	for _, c := range []struct{ url, mode, want string }{
+		{"127.0.0.1/d", "", "plain"},
+		{"localhost:1,[::1],[::1]:2/d", "", "plain"},
+		{"%2Ftmp%2Fmongodb.sock/d", "", "plain"},
+		{"db.example/d", "", "verified"},
+		{"localhost,db.example/d", "", "verified"},
+		{"db.example/d?tls=false", "", "plain"},
+		{"localhost/d?ssl=true", "", "verified"},
+		{"db.example/d?tlsInsecure=true", "", "verified"},
+		{"db.example/d?tls=true&tlsInsecure=true", "", "unverified"},
+		{"db.example/d?tls=true&tlsInsecure=true", "verify-full", "verified"},
+		{"db.example/d?tls=true", "disable", "plain"},
+		{"db.example/d?tls=false", "require", "unverified"},
+	} {
+		got := "plain"
+		if config := must(parseTarget(sdk.Connection{URL: "mongodb://" + c.url, TLSMode: c.mode})).options.TLSConfig; config != nil {
+			got = map[bool]string{false: "verified", true: "unverified"}[config.InsecureSkipVerify]
+		}
+		equal(t, c.url+" "+c.mode, got, c.want)
+	}
+}
+
+func TestBadURLsKeepTheirSecrets(t *testing.T) {
+	for _, rest := range []string{
+		"u:hun/ter2@h/d", "u:hun@ter2@h/d", "u:p@hun/ter2@h/d", "u:p@h/?hunter2@h/d", "u:p@hun?ter2@h/d", "u:hun%ter2@h/d", "u:hun:ter2@h/d", "u:hunter2/d", "u:hunter2@h",
+	} {
+		_, err := parseTarget(sdk.Connection{URL: "mongodb://" + rest})
+		if failsWith(t, err, fail.Permanent, "URL"); err != nil && strings.Contains(err.Error(), "ter2") {
+			t.Errorf("the password is in %v", err)
+		}
+	}
+}
+
+func TestTLS(t *testing.T) {
+	address, ca := need(t, "RIVET_TEST_MONGO_URL")+"&directConnection=true", need(t, "RIVET_TEST_MONGO_CA")
+	byName := strings.Replace(address, "127.0.0.1", "localhost", 1)
+	for _, c := range []*pluginv1.Connection{
+		{Url: address, TlsMode: "require"},
+		{Url: address, TlsMode: "verify-ca", TlsCaFile: ca},
+		{Url: address + "&tlsCAFile=" + ca, TlsMode: "verify-ca"},
+		{Url: byName, TlsMode: "verify-full", TlsCaFile: ca},
+		{Url: byName + "&tls=true&tlsCAFile=" + ca},
+	} {
+		_, _, err := open(t, c, "")
+		equal(t, c.GetTlsMode(), err, nil)
+	}
+	const soon = "&serverSelectionTimeoutMS=1000"
+	for _, c := range []*pluginv1.Connection{{Url: address + soon, TlsMode: "verify-ca"}, {Url: address + soon, TlsMode: "verify-full", TlsCaFile: ca}} {
+		_, _, err := open(t, c, "")
+		failsWith(t, err, fail.Permanent, "source.tls.ca_file")
+	}
+}
+
+func TestUsersAndGrants(t *testing.T) {
+	d := newDatabase(t, "")
+	d.fill("c", 2, 0)
+	d.fill("other", 1, 0)
+	const password = "p@ss:/?#% +é"
+	d.command("createRole", "finder", "roles", bson.A{}, "privileges", bson.A{doc("resource", doc("db", d.db.Name(), "collection", "c"), "actions", bson.A{"find"})})
+	d.command("createUser", "me@work", "pwd", password, "roles", bson.A{"finder"})
+	t.Cleanup(func() {
+		d.command("dropUser", "me@work")
+		d.command("dropRole", "finder")
+	})
+	fields := &pluginv1.Connection{Host: d.url.Hostname(), Port: uint32(must(strconv.Atoi(d.url.Port()))), User: "me@work", Password: password, Database: d.db.Name()}
+	plugin, opened, err := open(t, fields, `{"page_size": 1, "read_concern": "snapshot"}`)
+	equal(t, "opened", []any{opened.Identity, err}, []any{d.url.Host + "/" + d.db.Name(), nil})
+	d.Plugin = plugin
+	equal(t, "with only find", d.read(d.table("c"), sdk.Text(idColumn)), []string{"0", "1"})
+	_, err = d.Describe(t.Context(), sdk.Query{Table: "other"})
+	failsWith(t, err, fail.Permanent, "that this user can see")
+
+	fields.Password = "wrong"
+	_, _, err = open(t, fields, "")
+	failsWith(t, err, fail.Permanent, "authSource")
+
+	d.reopen((&url.URL{Scheme: "mongodb", Host: d.url.Host, Path: d.url.Path}).String(), "")
+	_, err = d.Describe(t.Context(), sdk.Query{Table: "c"})
+	failsWith(t, err, fail.Permanent, "role `read`")
+}
+
+func TestBadSettings(t *testing.T) {
+	for settings, want := range map[string]string{`{"resume": true}`: "needs page_size", `{"page_size": -1}`: "negative"} {
+		_, _, err := open(t, &pluginv1.Connection{Url: "mongodb://" + closedPort() + "/d"}, settings)
+		failsWith(t, err, fail.Permanent, want)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"strconv"
 	"strings"
 	"time"
 
@@ -69,6 +70,17 @@ func serverError(prefix string, e *pgconn.PgError) *fail.Error {
 	}
 	return v.class.Errorf("%s: %s (SQLSTATE %s)", prefix, strings.ToValidUTF8(e.Message, "?"), e.Code).
 		WithRemedy("%s", strings.ToValidUTF8(v.remedy, "?"))
+}
+
+// placeInQuery adds the line to an error about sql, which wraps the user's query and adds one last line.
+func placeInQuery(err error, sql string) error {
+	e, ok := errors.AsType[*pgconn.PgError](err)
+	if !ok || !strings.HasPrefix(e.Code, "42") || e.Position < 1 {
+		return err
+	}
+	characters := []rune(strings.TrimSpace(sql[:strings.LastIndexByte(sql, '\n')]))
+	line := 1 + strings.Count(string(characters[:min(int(e.Position)-1, len(characters))]), "\n")
+	return serverError("on line "+strconv.Itoa(line)+" of the query, PostgreSQL said", e)
 }
 
 // classify gives a class to the error of work on an open connection.

@@ -40,7 +40,7 @@ func describeQuery(conn *session, q sdk.Query) (schema sdk.Schema, refs []pgtype
 	}
 	results, err := conn.send(request{sql: all.SQL, describe: true})
 	if err != nil {
-		return schema, nil, err
+		return schema, nil, placeInQuery(err, all.SQL)
 	}
 	if results[0].params > 0 {
 		return schema, nil, fail.Permanent.Errorf("the query has a placeholder such as $1").WithRemedy("write ${NAME} instead, and pass --param NAME=VALUE")

@@ -2,9 +2,12 @@ package main
 
 import (
 	"bytes"
+	"errors"
 	"io"
+	"io/fs"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"strings"
 	"time"
 
@@ -36,9 +39,21 @@ type paramFlag struct {
 	Param []string `short:"p" sep:"none" placeholder:"KEY=VALUE" help:"A value for $${KEY} in the config and its queries. Repeatable."`
 }
 
+func (p paramFlag) values() (map[string]string, error) {
+	params := map[string]string{}
+	for _, param := range p.Param {
+		key, value, ok := strings.Cut(param, "=")
+		if !ok || key == "" {
+			return nil, usageError("each --param must be KEY=VALUE")
+		}
+		params[key] = value
+	}
+	return params, nil
+}
+
 // withState runs use on the state of a config, without its source.
 func (f configFlag) withState(open func(string) (*state.DB, error), use func(*config.Config, *state.DB) error) error {
-	c, err := config.Load(f.Config, config.Options{})
+	c, err := config.LoadNames(f.Config)
 	if err != nil {
 		return err
 	}
@@ -60,13 +75,9 @@ func withStateOf(c *config.Config, open func(string) (*state.DB, error), use fun
 
 // withRunner runs use on the export called name, or on all, with the source's plugin started.
 func (a *app) withRunner(f configFlag, p paramFlag, name string, use func(*export.Runner, []*config.Export) error) error {
-	params := map[string]string{}
-	for _, param := range p.Param {
-		key, value, ok := strings.Cut(param, "=")
-		if !ok || key == "" {
-			return usageError("each --param must be KEY=VALUE")
-		}
-		params[key] = value
+	params, err := p.values()
+	if err != nil {
+		return err
 	}
 	c, session, err := source.Load(a.ctx, f.Config, params)
 	if err != nil {
@@ -101,7 +112,7 @@ func (f reportFlags) check() error {
 	if f.Output != "" && f.Format != "json" {
 		return usageError("--output needs --format json")
 	}
-	return nil
+	return checkReportPath(f.Output)
 }
 
 func (f reportFlags) print(value any, pretty func(io.Writer)) error {
@@ -122,9 +133,37 @@ func (f jsonFlag) print(value any, pretty func(io.Writer)) error {
 	return err
 }
 
+// checkReportPath makes a report's directory and tries the file, so that a wrong path shows
+// before the work is done. It leaves an earlier report as it is, and a pipe or device unopened.
+func checkReportPath(path string) error {
+	info, err := os.Stat(path)
+	switch {
+	case path == "" || err == nil && !info.IsDir() && !info.Mode().IsRegular():
+		return nil
+	case errors.Is(err, fs.ErrNotExist):
+		if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
+			return unwritableReport(err)
+		}
+		probe, err := os.CreateTemp(filepath.Dir(path), ".rivet-probe-")
+		if err != nil {
+			return unwritableReport(err)
+		}
+		return errors.Join(probe.Close(), os.Remove(probe.Name()))
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	if err != nil {
+		return unwritableReport(err)
+	}
+	return file.Close()
+}
+
 func writeJSON(path string, value any) error {
 	if err := os.WriteFile(path, report.JSON(value), 0o666); err != nil {
-		return fail.Permanent.Errorf("cannot write the report: %w", err).WithRemedy("give a path in a writable directory")
+		return unwritableReport(err)
 	}
 	return nil
+}
+
+func unwritableReport(err error) error {
+	return fail.Permanent.Errorf("cannot write the report: %w", err).WithRemedy("give the path of a file in a writable directory")
 }

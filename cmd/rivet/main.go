@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -88,6 +89,10 @@ func execute(args []string, stderr *progress.Display) (err error) {
 	parser := kong.Must(&c, kong.Name("rivet"), kong.Description("Export databases to Parquet or CSV, exactly once."),
 		kong.Vars{"version": "rivet " + version}, kong.ConfigureHelp(kong.HelpOptions{Compact: true}))
 	command, err := parser.Parse(args)
+	if parse, ok := errors.AsType[*kong.ParseError](err); ok && len(args) == 0 {
+		parser.Stdout = os.Stderr
+		return cmp.Or(parse.Context.PrintUsage(false), error(fail.Transient.Errorf("name a command")))
+	}
 	if err != nil {
 		return usageError("%v", err)
 	}
@@ -106,13 +111,16 @@ func usageError(format string, args ...any) error {
 	return fail.Transient.Errorf(format, args...).WithRemedy("see `rivet --help`")
 }
 
-// interruptible ends at the first SIGINT or SIGTERM. A second one kills the process.
+// interruptible ends at the first SIGINT, SIGTERM or SIGHUP. A second one kills the process.
 func interruptible() context.Context {
 	// A closed stdout must be an error that withdraws the run, not a sudden death.
 	signal.Ignore(syscall.SIGPIPE)
 	ctx, cancel := context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	go func() {
 		<-signals
 		signal.Stop(signals)

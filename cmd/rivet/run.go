@@ -34,6 +34,9 @@ func (c *runCommand) Run(a *app) error {
 	if c.Force && !c.Resume {
 		slog.Warn("--force has no effect without --resume")
 	}
+	if err := checkReportPath(c.SummaryOutput); err != nil {
+		return err
+	}
 	started := report.Now()
 	return a.withRunner(c.configFlag, c.paramFlag, c.Export, func(r *export.Runner, exports []*config.Export) error {
 		if err := c.checkStdout(exports); err != nil {

@@ -18,6 +18,7 @@ import (
 type validateCommand struct {
 	configFlag
 	someExports
+	paramFlag
 	reportFlags
 	Depth  verify.Depth `enum:"light,sample,full" default:"full" help:"light: the manifest and _SUCCESS; sample: also sizes, hashes and strays; full: also every value."`
 	Date   time.Time    `format:"2006-01-02" placeholder:"YYYY-MM-DD" help:"Fills {date} (default today, in UTC)."`
@@ -46,7 +47,11 @@ func (c *validateCommand) Run(a *app) error {
 	if err := c.check(); err != nil {
 		return err
 	}
-	loaded, err := config.Load(c.Config, config.Options{})
+	params, err := c.values()
+	if err != nil {
+		return err
+	}
+	loaded, err := config.Load(c.Config, config.Options{Params: params})
 	if err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 
@@ -27,23 +26,54 @@ type Options struct {
 	// Params are the values of --param.
 	Params map[string]string
 	// Spec asks the source plugin named by source.type what it is. It is nil for commands that
-	// read only state or files: then the plugin's settings go unchecked, and a variable or file
+	// read only files: then the plugin's settings go unchecked, and a variable or file
 	// that only the connection or a query needs may be missing.
-	Spec func(name string) (*pluginv1.GetSpecResponse, error)
+	// The version is the pinned one, or empty.
+	Spec func(name, version string) (*pluginv1.GetSpecResponse, error)
 }
 
 // Load reads and checks the config at path.
 func Load(path string, o Options) (*Config, error) {
-	absolute, err := filepath.Abs(path)
+	absolute, text, err := read(path)
 	if err != nil {
-		return nil, fail.Permanent.Errorf("cannot find the config %s: %w", path, err)
-	}
-	text, err := readText(os.Open, path)
-	if err != nil {
-		return nil, fail.Permanent.Errorf("cannot read the config %s: %w", path, err).
-			WithRemedy("give --config the path of a YAML file")
+		return nil, err
 	}
 	return parse(path, absolute, text, o)
+}
+
+// LoadNames reads only where the config is and what its exports are called. The commands that
+// work on the state need no more, and have no --param for the rest.
+func LoadNames(path string) (*Config, error) {
+	absolute, text, err := read(path)
+	if err != nil {
+		return nil, err
+	}
+	root, err := strictyaml.Parse(path, text)
+	if err != nil {
+		return nil, err
+	}
+	c, vars := &Config{Path: absolute, Dir: filepath.Dir(absolute)}, variables{used: map[string]bool{}}
+	for _, n := range root.All("exports.name") {
+		name, undefined := vars.expand(n.Text)
+		if undefined != nil {
+			name = n.Text
+		}
+		c.Exports = append(c.Exports, &Export{Name: name})
+	}
+	if c.Exports == nil {
+		return nil, fail.Permanent.Errorf("%s has no exports", path).WithCode(codeNoExports).WithRemedy("give --config the file that `rivet run` is given")
+	}
+	return c, nil
+}
+
+func read(path string) (absolute, text string, err error) {
+	if absolute, err = filepath.Abs(path); err != nil {
+		return "", "", fail.Permanent.Errorf("cannot find the config %s: %w", path, err)
+	}
+	if text, err = readText(os.Open, path); err != nil {
+		return "", "", fail.Permanent.Errorf("cannot read the config %s: %w", path, err).WithRemedy("give --config the path of a YAML file")
+	}
+	return absolute, text, nil
 }
 
 // parse reads text as the config at path. Errors call the file by name.
@@ -61,6 +91,9 @@ func parse(name, path, text string, o Options) (*Config, error) {
 		config:  &Config{Path: path, Dir: filepath.Dir(path)},
 		vars:    variables{params: o.Params, used: map[string]bool{}},
 		offline: o.Spec == nil,
+	}
+	if l.pins, err = takePins(root); err != nil {
+		return nil, err
 	}
 	if err := cmp.Or(l.substitute(root), refuseUnsupported(root)); err != nil {
 		return nil, err
@@ -115,6 +148,7 @@ func (e *Export) Errorf(key, format string, args ...any) *fail.Error {
 type loader struct {
 	config *Config
 	vars   variables
+	pins   []Pin
 	// offline is set when the command will not connect; then spec is nil.
 	offline bool
 	spec    *pluginv1.GetSpecResponse

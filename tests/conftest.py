@@ -8,6 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support.gate import Gate, gated_view  # noqa: E402
 from support.postgres import Database, scratch_database  # noqa: E402
 from support.project import Project  # noqa: E402
 from support.servers import server_setting  # noqa: E402
@@ -34,3 +35,9 @@ def pg(db: Database, project: Project) -> Project:
     """A project that reads `db` at full speed."""
     project.source = {"type": "postgres", "url": db.url, "environment": "local", "tuning": {"retry_backoff_ms": 1}}
     return project
+
+
+@pytest.fixture
+def gate(db: Database) -> Iterator[Gate]:
+    with gated_view(db) as closed:
+        yield closed

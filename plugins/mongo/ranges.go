@@ -14,19 +14,26 @@ import (
 // So a range that spans several takes one query for each.
 type bracket struct {
 	types []bson.Type
-	// all matches the whole bracket.
-	all bson.E
+	// all are the conditions that match the whole bracket.
+	all []bson.E
 	// single says that the bracket has one value.
 	single bool
 }
 
 func from(lowest any, types ...bson.Type) bracket {
-	return bracket{types: types, all: bson.E{Key: "$gte", Value: lowest}}
+	return bracket{types: types, all: []bson.E{{Key: "$gte", Value: lowest}}}
+}
+
+// before rules out the next bracket's lowest value, which the scan of a clustered
+// collection runs into when this one has no highest.
+func (b bracket) before(next any) bracket {
+	b.all = append(b.all, bson.E{Key: "$ne", Value: next})
+	return b
 }
 
 func typed(t bson.Type) bracket {
 	// The server numbers MinKey -1.
-	return bracket{types: []bson.Type{t}, all: bson.E{Key: "$type", Value: int32(int8(t))}}
+	return bracket{types: []bson.Type{t}, all: []bson.E{{Key: "$type", Value: int32(int8(t))}}}
 }
 
 func only(t bson.Type) bracket {
@@ -44,11 +51,11 @@ var brackets = []bracket{
 	only(bson.TypeMinKey),
 	only(bson.TypeUndefined),
 	only(bson.TypeNull),
-	nanBracket: {all: bson.E{Key: "$eq", Value: math.NaN()}, single: true},
+	nanBracket: {all: []bson.E{{Key: "$eq", Value: math.NaN()}}, single: true},
 	from(math.Inf(-1), bson.TypeInt32, bson.TypeInt64, bson.TypeDouble, bson.TypeDecimal128),
-	from("", bson.TypeString, bson.TypeSymbol),
+	from("", bson.TypeString, bson.TypeSymbol).before(bson.D{}),
 	from(bson.D{}, bson.TypeEmbeddedDocument),
-	from(bson.Binary{}, bson.TypeBinary),
+	from(bson.Binary{}, bson.TypeBinary).before(bson.ObjectID{}),
 	from(bson.ObjectID{}, bson.TypeObjectID),
 	from(false, bson.TypeBoolean),
 	from(bson.DateTime(math.MinInt64), bson.TypeDateTime),
@@ -135,7 +142,7 @@ func (c *call) filters(ranges []sdk.Range) (filters []bson.D, err error) {
 	for at := s.first; at <= s.last; at++ {
 		var terms bson.A
 		// An upper bound alone would match NaN in a clustered collection.
-		for _, condition := range append(s.conditions[at], brackets[at].all) {
+		for _, condition := range append(s.conditions[at], brackets[at].all...) {
 			terms = append(terms, bson.D{{Key: idColumn, Value: bson.D{condition}}})
 		}
 		filters = append(filters, bson.D{{Key: "$and", Value: terms}})

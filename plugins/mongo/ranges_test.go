@@ -16,10 +16,13 @@ import (
 
 var byKey = sdk.Key{Columns: []string{idColumn}}
 
+// nan has the bits that an index gives back, so that Seek spells it one way.
+var nan = math.Float64frombits(0x7FF8 << 48)
+
 var everyID = []any{
-	bson.MinKey{}, nil, math.NaN(), math.Inf(-1), int64(math.MinInt64), -1.5, 0, 1, must(bson.ParseDecimal128("1.10")), int64(1)<<53 + 1, math.Inf(1),
+	bson.MinKey{}, nil, nan, math.Inf(-1), int64(math.MinInt64), -1.5, 0, 1, must(bson.ParseDecimal128("1.10")), int64(1)<<53 + 1, math.Inf(1),
 	"", "1", "B", "a", "a\x00b", "a\xff", bson.Symbol("c"), "é", "$_id", "bson:00",
-	bson.D{}, doc("a", math.NaN()), doc("a", 1), doc("a", "Z"), doc("a", "y", "b", bson.A{1}), doc("$ref", "c", "$id", 1),
+	bson.D{}, doc("a", nan), doc("a", 1), doc("a", "Z"), doc("a", "y", "b", bson.A{1}), doc("$ref", "c", "$id", 1),
 	bson.Binary{}, bson.Binary{Subtype: 4, Data: make([]byte, 16)}, bson.Binary{Data: []byte{255}}, bson.Binary{Subtype: 2, Data: []byte{1}},
 	bson.ObjectID{}, bson.ObjectID{255}, false, true, bson.DateTime(math.MinInt64), bson.DateTime(-1), bson.DateTime(5), bson.DateTime(math.MaxInt64),
 	bson.Timestamp{T: 1}, bson.Timestamp{T: math.MaxUint32, I: 1}, bson.DBPointer{DB: "a.b"}, bson.DBPointer{DB: "a.c"},

@@ -161,6 +161,8 @@ func TestEachByteAtEachPlaceOfAWord(t *testing.T) {
 			if got := plainPrefix(text); got != want {
 				t.Fatalf("%q has %d plain bytes, not %d", text, want, got)
 			}
+			agreesWithDriver(t, marshal(t, one(string(text))))
+			agreesWithDriver(t, marshal(t, one("é\u2029"+string(text)+"—")))
 		}
 	}
 }

@@ -30,23 +30,19 @@ func Settle(ctx context.Context, db *state.DB, export string, why manifest.Statu
 	open, err := db.OpenRuns(export)
 	for _, record := range open {
 		r, err := load(db, record)
-		if err == nil {
-			err = r.Tidy(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if record.Committed {
+			var manifests []*manifest.Manifest
+			manifests, err = r.finish(ctx)
+			finished = append(finished, Finished{record, manifests})
+		} else if err = r.Tidy(ctx); err == nil {
+			err = r.markEnded(ctx, why)
 		}
 		if err != nil {
 			return nil, err
 		}
-		if !record.Committed {
-			if err := r.markEnded(ctx, why); err != nil {
-				return nil, err
-			}
-			continue
-		}
-		manifests, err := r.finish(ctx)
-		if err != nil {
-			return nil, err
-		}
-		finished = append(finished, Finished{record, manifests})
 	}
 	return finished, err
 }
@@ -102,7 +98,8 @@ func (r *Run) finish(ctx context.Context) (published []*manifest.Manifest, err e
 			published = append(published, p.Manifest)
 		}
 	}
-	return published, nil
+	// A replaced part stays until no manifest lists it.
+	return published, r.Tidy(ctx)
 }
 
 // Close forgets finished runs, so that no later run stands in for them.

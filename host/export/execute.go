@@ -135,11 +135,14 @@ func (w *worker) do(ctx context.Context, t task, try attempt) error {
 			done.unique.Close()
 		}
 	}()
-	if w.checkpoint != nil && !w.amending {
-		if err := w.checkpointChunk(ctx, t, done); err != nil {
-			return err
-		}
+	if w.amending {
+		err = w.files.Record(func(tx *state.Tx) { tx.PutHashes(state.RepairedValues(w.summary.RunID, t.index), done.unique.Hashes()) })
+	} else if w.checkpoint != nil {
+		err = w.checkpointChunk(ctx, t, done)
 		done.parts = nil
+	}
+	if err != nil {
+		return err
 	}
 	_ = w.noteChunk(t, report.ChunkCompleted, report.Details{"rows": done.tally.Rows}, nil)
 

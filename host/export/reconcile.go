@@ -2,9 +2,7 @@ package export
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
 
 	"golang.org/x/sync/errgroup"
 
@@ -15,6 +13,7 @@ import (
 	"github.com/rivet-export/rivet/host/manifest"
 	"github.com/rivet-export/rivet/host/report"
 	"github.com/rivet-export/rivet/host/state"
+	"github.com/rivet-export/rivet/host/verify"
 	"github.com/rivet-export/rivet/sdk/client"
 	"github.com/rivet-export/rivet/sdk/column"
 	"github.com/rivet-export/rivet/sdk/fail"
@@ -120,7 +119,7 @@ func (x *run) compareValues(ctx context.Context, pace *pacer, c state.Chunk, par
 	var inFiles format.Checksum
 	for _, p := range parts {
 		sum, err := x.sumPart(ctx, p)
-		if errors.Is(err, fs.ErrNotExist) || fail.ClassOf(err) == fail.Integrity {
+		if fail.ClassOf(err) == fail.Integrity {
 			return p.Path + " is missing or damaged", nil
 		} else if err != nil {
 			return "", err
@@ -137,6 +136,13 @@ func (x *run) sumPart(ctx context.Context, p state.Part) (sum format.Checksum, e
 	store, err := destination.Open(p.Prefix)
 	if err != nil {
 		return sum, err
+	}
+	// Damage need not change a value: it may be in a header.
+	for _, failure := range verify.Part(ctx, store, x.summary.Format, p.Part, verify.Sample) {
+		if failure.Kind == verify.PartReadError {
+			return sum, unreadable(ctx, failure)
+		}
+		return sum, fail.Integrity.Errorf("%s", failure.Message)
 	}
 	file, err := store.Open(ctx, p.Path)
 	if err != nil {

@@ -87,7 +87,9 @@ func (x *run) amend(ctx context.Context, actions []report.Action) (err error) {
 		return err
 	}
 	outcome, chunks := commit.Outcome{}, x.checkpoint.Chunks
+	replaced := map[int]bool{}
 	for _, a := range actions {
+		replaced[a.Chunk] = true
 		x.tasks, outcome.Replaces = append(x.tasks, chunkTask(a.Chunk, chunks[a.Chunk].Range)), append(outcome.Replaces, a.Chunk)
 	}
 	if err := x.execute(ctx); err != nil {
@@ -95,7 +97,12 @@ func (x *run) amend(ctx context.Context, actions []report.Action) (err error) {
 	}
 	x.tally = quality.Tally{}
 	for _, c := range chunks {
-		x.tally.Add(c.Tally)
+		if x.tally.Add(c.Tally); replaced[c.Index] {
+			continue
+		}
+		if err := x.unique.Merge(x.State.Hashes(state.UniqueValues(record.ID, c.Index))); err != nil {
+			return err
+		}
 	}
 	if err := x.judgeQuality(); err != nil {
 		return err
@@ -114,6 +121,7 @@ func (x *run) amend(ctx context.Context, actions []report.Action) (err error) {
 	outcome.Change = func(tx *state.Tx) {
 		for _, index := range outcome.Replaces {
 			tx.StartChunk(record.ID, index)
+			tx.MoveHashes(state.RepairedValues(record.ID, index), state.UniqueValues(record.ID, index))
 			tx.CompleteChunk(record.ID, index, chunks[index].Tally)
 		}
 	}

@@ -70,6 +70,7 @@ func (tx *Tx) BeginChunkRun(r *ChunkRun) {
 
 // ForgetChunkRuns drops the checkpoints of export. Its runs must be closed.
 func (tx *Tx) ForgetChunkRuns(export string) {
+	tx.exec(`DELETE FROM hash_block WHERE kind IN (?, ?) AND owner IN (SELECT run_id FROM chunk_run WHERE export_name = ?)`, uniqueKind, repairKind, export)
 	for _, table := range []string{"part", "chunk_task", "chunk_run"} {
 		tx.exec(`DELETE FROM `+table+` WHERE run_id IN (SELECT run_id FROM chunk_run WHERE export_name = ?)`, export)
 	}
@@ -114,5 +115,4 @@ func (tx *Tx) AbandonChunkRun(runID string) {
 func (tx *Tx) endChunkRun(runID, status string) {
 	tx.exec(`UPDATE chunk_run SET status = ?, updated_at = ? WHERE run_id = ?`, status, now(), runID)
 	tx.exec(`UPDATE export_state SET resume_run_id = NULL WHERE resume_run_id = ?`, runID)
-	tx.exec(`DELETE FROM hash_block WHERE kind = ? AND owner = ?`, uniqueKind, runID)
 }

@@ -5,6 +5,7 @@ import "github.com/rivet-export/rivet/host/spill"
 const (
 	overlapKind = "overlap"
 	uniqueKind  = "unique"
+	repairKind  = "repair"
 )
 
 // HashKey names one stored multiset of hashes.
@@ -18,6 +19,15 @@ func Overlap(export string) HashKey { return HashKey{kind: overlapKind, owner: e
 
 // UniqueValues is the values of quality.unique_columns in one chunk.
 func UniqueValues(runID string, chunk int) HashKey { return HashKey{uniqueKind, runID, chunk} }
+
+// RepairedValues is what UniqueValues becomes if a repair of the chunk commits.
+func RepairedValues(runID string, chunk int) HashKey { return HashKey{repairKind, runID, chunk} }
+
+// MoveHashes puts one multiset in the place of another.
+func (tx *Tx) MoveHashes(from, to HashKey) {
+	tx.PutHashes(to, nil)
+	tx.exec(`UPDATE hash_block SET kind = ?, owner = ?, item = ? WHERE kind = ? AND owner = ? AND item = ?`, to.kind, to.owner, to.item, from.kind, from.owner, from.item)
+}
 
 // Hashes reads a multiset, a block at a time.
 func (db *DB) Hashes(key HashKey) spill.Hashes {

@@ -2,6 +2,8 @@ package export
 
 import (
 	"context"
+	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/rivet-export/rivet/host/report"
@@ -68,6 +70,7 @@ func (p *pacer) governWorkers(ctx context.Context, load gauge) {
 		}
 		if known && to != from {
 			p.workers.Store(to)
+			slog.Info(fmt.Sprintf("%s: going from %d to %d workers", reason, from, to), "export", p.export.Name)
 			p.journal.Add(report.ParallelismAdjusted, report.Details{"from": from, "to": to, "reason": reason})
 		}
 	}

@@ -16,7 +16,7 @@ const (
 	localOut = "destination: {type: local, path: out}"
 )
 
-func testSpec(name string) (*pluginv1.GetSpecResponse, error) {
+func testSpec(name, _ string) (*pluginv1.GetSpecResponse, error) {
 	switch name {
 	case "db":
 		return &pluginv1.GetSpecResponse{Source: &pluginv1.SourceSpec{UrlSchemes: []string{"db", "dbx"}, Seeks: true}}, nil

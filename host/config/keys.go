@@ -10,6 +10,8 @@ type fileKeys struct {
 	Exports                 []exportKeys `key:"exports"`
 	ParallelExports         bool         `key:"parallel_exports"`
 	ParallelExportProcesses bool         `key:"parallel_export_processes"`
+	// takePins reads this key. It is here so that a misspelling gets a suggestion.
+	Plugins map[string]pinKeys `key:"plugins"`
 }
 
 type sourceKeys struct {

@@ -70,7 +70,7 @@ func read(path string) (absolute, text string, err error) {
 	if absolute, err = filepath.Abs(path); err != nil {
 		return "", "", fail.Permanent.Errorf("cannot find the config %s: %w", path, err)
 	}
-	if text, err = readText(os.Open, path); err != nil {
+	if text, err = ReadText(path); err != nil {
 		return "", "", fail.Permanent.Errorf("cannot read the config %s: %w", path, err).WithRemedy("give --config the path of a YAML file")
 	}
 	return absolute, text, nil

@@ -4,15 +4,13 @@ import (
 	"cmp"
 	"encoding/json"
 	"errors"
-	"regexp"
 	"slices"
 
 	"github.com/rivet-export/rivet/host/config/strictyaml"
+	"github.com/rivet-export/rivet/host/plugins/release"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
 )
-
-var pluginName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 
 // findPlugin asks for the spec of source.type, and takes the plugin's own block out of the tree.
 func (b block) findPlugin(o Options) (settings *strictyaml.Node, err error) {
@@ -20,14 +18,14 @@ func (b block) findPlugin(o Options) (settings *strictyaml.Node, err error) {
 	if kind == nil || kind.Kind != strictyaml.Scalar {
 		return nil, nil
 	}
-	if !pluginName.MatchString(kind.Text) {
+	if !release.IsName(kind.Text) {
 		return nil, kind.Errorf("source.type is not a plugin's name").WithRemedy("write a name like postgres, of letters, digits, - and _")
 	}
 	settings = b.node.Take(kind.Text)
 	if b.offline {
 		return settings, nil
 	}
-	if b.spec, err = o.Spec(kind.Text); err != nil {
+	if b.spec, err = o.Spec(kind.Text, b.pinnedVersion(kind.Text)); err != nil {
 		if e, ok := errors.AsType[*fail.Error](err); ok {
 			return nil, e.Class.Errorf("%s: %w", kind.Place, err).WithCode(e.Code)
 		}

@@ -15,6 +15,9 @@ import (
 
 const maxFileBytes = 2 << 20
 
+// ReadText reads a small text file by the same rules as a config.
+func ReadText(path string) (string, error) { return readText(os.Open, path) }
+
 // readText reads a text file as UTF-8 with LF line ends. Its errors leave out the path, which the
 // caller may not want to show.
 func readText(open func(string) (*os.File, error), path string) (string, error) {

@@ -13,7 +13,6 @@ var unsupported = []string{
 	"parallel_exports=true",
 	"parallel_export_processes=true",
 	"notifications",
-	"plugins",
 	"load.layout",
 	"load.deleted_flag",
 	"load.partition",

@@ -36,7 +36,7 @@ func (x *run) prefix(ctx context.Context, bucket string) (*commit.Prefix, error)
 	m := &manifest.Manifest{
 		RunID: manifest.BucketRunID(e.Name, x.summary.RunID, bucket), ExportName: manifest.BucketExport(e.Name, bucket), ExportFamily: e.Name,
 		Mode: manifest.ModeBatch, StartedAt: x.started, FinishedAt: x.started,
-		Source:      manifest.Source{Engine: x.summary.Engine, Schema: orNull(x.query.Schema.Namespace), Table: orNull(x.query.Schema.Table)},
+		Source:      manifest.Source{Engine: x.summary.Engine, Schema: orNull(x.query.Schema.Namespace), Table: orNull(x.query.Schema.Table), Plugin: x.Source.Build()},
 		Destination: manifest.Destination{Kind: x.summary.DestinationKind, URI: store.URI()},
 		Format:      x.summary.Format, Compression: x.summary.Compression, SchemaFingerprint: manifest.SchemaFingerprint(x.layout.file),
 	}

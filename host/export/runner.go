@@ -108,7 +108,7 @@ func (x *run) finish(cause error) {
 	}
 	s.FinishedAt, s.PeakRSSMB = report.Now(), rss.Peak(x.Source.PID())>>20
 	s.DurationMS = max(s.FinishedAt.Sub(s.StartedAt).Milliseconds(), 0)
-	x.journal.Add(report.RunCompleted, report.Details{"status": s.Status, "error_message": s.Error, "duration_ms": s.DurationMS})
+	x.journal.Add(report.RunCompleted, report.Details{"status": s.Status, "error_message": s.Error, "duration_ms": s.DurationMS, "plugin": x.Source.Build()})
 	saveErr := s.Save(x.Config.Dir)
 	faults.At("report-saved")
 	err := x.State.Update(func(tx *state.Tx) {

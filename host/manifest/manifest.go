@@ -65,6 +65,15 @@ type Source struct {
 	Schema     *string     `json:"schema"`
 	Table      *string     `json:"table"`
 	Extraction *Extraction `json:"extraction,omitempty"`
+	Plugin     *Plugin     `json:"plugin,omitempty"`
+}
+
+// Plugin is the build of a plugin that a run used.
+type Plugin struct {
+	Name    string `json:"name"`
+	Version string `json:"version"`
+	// SHA256 is that of the binary, in hex.
+	SHA256 string `json:"sha256,omitempty"`
 }
 
 // Extraction says which rows were read.

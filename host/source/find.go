@@ -2,41 +2,63 @@
 package source
 
 import (
-	"cmp"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
+	"context"
 
+	"github.com/rivet-export/rivet/host/plugins/lock"
+	"github.com/rivet-export/rivet/host/plugins/release"
+	"github.com/rivet-export/rivet/host/plugins/store"
+	"github.com/rivet-export/rivet/sdk/client"
 	"github.com/rivet-export/rivet/sdk/fail"
 )
 
-// find looks only beside the running binary, so that neither the working directory
-// nor PATH decides which program gets the database's password.
-func find(name string) (string, error) {
-	self, err := os.Executable()
-	if err == nil {
-		self, err = filepath.EvalSymlinks(self)
+// Start launches a plugin for the config in dir: the bundled one if version is empty, or else the
+// installed one that the lock vouches for. It also returns the hash of the binary.
+func Start(ctx context.Context, name, version, dir string) (*client.Plugin, store.PendingHash, error) {
+	if version != "" {
+		return startPinned(ctx, release.ID{Name: name, Version: version, Platform: release.ThisPlatform}, dir)
 	}
+	bundle, err := store.Bundled()
 	if err != nil {
-		return "", err
+		return nil, nil, err
 	}
-	binary := filepath.Join(filepath.Dir(self), "rivet-plugin-"+name)
-	path, err := exec.LookPath(binary)
+	path, err := bundle.Find(name)
 	if err != nil {
-		return "", fail.Permanent.Errorf("the source type %q needs the executable %s", name, binary).WithCode("RIVET_PLUGIN_NOT_FOUND").
-			WithRemedy("put the plugin there, or use an installed type: %s", installed(filepath.Dir(self)))
+		return nil, nil, err
 	}
-	return path, nil
+	// Nothing is checked against this hash, so the launch does not wait for it.
+	hash := store.Hash(path)
+	plugin, err := client.Launch(ctx, name, path, dir)
+	return plugin, hash, err
 }
 
-func installed(dir string) string {
-	entries, _ := os.ReadDir(dir)
-	var names []string
-	for _, entry := range entries {
-		if name, ok := strings.CutPrefix(entry.Name(), "rivet-plugin-"); ok {
-			names = append(names, strings.TrimSuffix(name, ".exe"))
-		}
+func startPinned(ctx context.Context, id release.ID, dir string) (*client.Plugin, store.PendingHash, error) {
+	locks, err := lock.Read(dir)
+	if err != nil {
+		return nil, nil, err
 	}
-	return cmp.Or(strings.Join(names, ", "), "there is none")
+	locked, err := locks.Hash(id)
+	if err != nil {
+		return nil, nil, err
+	}
+	installed, err := store.Default()
+	if err == nil {
+		err = installed.Check(id, locked)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	plugin, err := client.Launch(ctx, id.Name, installed.Path(id), dir)
+	if err != nil {
+		return nil, nil, err
+	}
+	// An install for another lock may have replaced the file meanwhile. The plugin has no secret yet.
+	if err = installed.Check(id, locked); err == nil && !id.Reports(plugin.Spec.GetVersion()) {
+		err = fail.Refused.Errorf("%s says that its version is %.80q, not %s", installed.Path(id), plugin.Spec.GetVersion(), id.Version).
+			WithCode("RIVET_PLUGIN_VERSION_MISMATCH").WithRemedy("pin another version, or ask its publisher to build it with the version of its archive")
+	}
+	if err != nil {
+		plugin.Close()
+		return nil, nil, err
+	}
+	return plugin, func() (release.SHA256, error) { return locked, nil }, nil
 }

@@ -1,30 +1,39 @@
 package source
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/rivet-export/rivet/host/config"
+	"github.com/rivet-export/rivet/host/manifest"
+	"github.com/rivet-export/rivet/host/plugins/store"
 	"github.com/rivet-export/rivet/sdk/client"
 	"github.com/rivet-export/rivet/sdk/fail"
+	"github.com/rivet-export/rivet/sdk/model"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
 )
 
-// Session is a connected plugin process, replaced whenever it dies. It serves one export
-// at a time, and is safe for concurrent use.
+// Session is a connected plugin process, replaced whenever it dies or misbehaves. It serves
+// one export at a time, and is safe for concurrent use.
 type Session struct {
 	// Spec is what the plugin says of itself.
 	Spec *pluginv1.GetSpecResponse
 
-	name, dir string
-	source    config.Source
+	// pinned is the version that the config pins, or empty.
+	name, pinned, dir string
+	source            config.Source
+	callLimit         time.Duration
 
 	mu       sync.Mutex
 	plugin   *client.Plugin
 	open     bool
 	identity string
+	version  string
+	hash     store.PendingHash
 }
 
 // Load reads a config, starting its plugin to check the source's settings. It does not connect yet.
@@ -34,8 +43,8 @@ func Load(ctx context.Context, path string, params map[string]string) (*config.C
 		return nil, nil, err
 	}
 	s := &Session{dir: dir}
-	c, err := config.Load(path, config.Options{Params: params, Spec: func(name string) (*pluginv1.GetSpecResponse, error) {
-		s.name = name
+	c, err := config.Load(path, config.Options{Params: params, Spec: func(name, version string) (*pluginv1.GetSpecResponse, error) {
+		s.name, s.pinned = name, version
 		err := s.launch(ctx)
 		if fail.ClassOf(err) == fail.Transient && ctx.Err() == nil {
 			err = s.launch(ctx) // the config's own retries are not known yet
@@ -49,23 +58,44 @@ func Load(ctx context.Context, path string, params map[string]string) (*config.C
 		s.Close()
 		return nil, nil, err
 	}
-	s.source = c.Source
+	s.source, s.callLimit = c.Source, callLimit(c)
 	return c, s, nil
 }
 
+// callLimit gives a call that has no query, such as Open, as long as the most patient export gives one that has.
+func callLimit(c *config.Config) (limit time.Duration) {
+	for _, e := range c.Exports {
+		own := client.SilenceLimit(model.Query{StatementTimeout: e.Tuning.StatementTimeout, LockTimeout: e.Tuning.LockTimeout})
+		limit = max(limit, cmp.Or(own, client.LongestCall))
+	}
+	return min(limit, client.LongestCall)
+}
+
 func (s *Session) launch(ctx context.Context) error {
-	path, err := find(s.name)
+	plugin, hash, err := Start(ctx, s.name, s.pinned, s.dir)
 	if err == nil {
-		s.plugin, err = client.Launch(ctx, s.name, path, s.dir)
+		s.plugin, s.version, s.hash = plugin, plugin.Spec.GetVersion(), hash
 	}
 	return err
+}
+
+// Build describes the binary that was started last.
+func (s *Session) Build() *manifest.Plugin {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	build := &manifest.Plugin{Name: s.name, Version: s.version}
+	// A bundled binary may be executable and yet unreadable.
+	if hash, err := s.hash(); err == nil {
+		build.SHA256 = string(hash)
+	}
+	return build
 }
 
 // Plugin is a live plugin that has reached the database.
 func (s *Session) Plugin(ctx context.Context) (*client.Plugin, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.plugin == nil || !s.plugin.Alive() {
+	if s.plugin == nil || !s.plugin.Sound() {
 		s.stop()
 		if err := s.launch(ctx); err != nil {
 			return nil, err
@@ -74,6 +104,7 @@ func (s *Session) Plugin(ctx context.Context) (*client.Plugin, error) {
 	if s.open {
 		return s.plugin, nil
 	}
+	s.plugin.CallLimit = s.callLimit
 	opened, err := s.plugin.Open(ctx, s.source.Connection, s.source.Settings, s.source.Secrets)
 	if err != nil {
 		return nil, err

@@ -12,17 +12,31 @@ HOST_TAGS := $(if $(filter 1,$(CGO_ENABLED)),libzstd)
 # The packages whose code differs under HOST_TAGS.
 TAGGED_PACKAGES := $(if $(HOST_TAGS),./host/codec ./host/format)
 
-GO_BUILD := go build -ldflags "-s -w"
+# The version of the host and of every bundled plugin. A tagged commit has that of its tag.
+VERSION := $(or $(patsubst v%,%,$(shell git describe --tags --exact-match --match 'v[0-9]*' 2>/dev/null)),0.1.0-dev)
+LINK_FLAGS := -s -w -X main.version=$(VERSION) -X github.com/rivet-export/rivet/sdk.version=$(VERSION)
+PREFIX ?= /usr/local
+
+GO_BUILD := go build -ldflags "$(LINK_FLAGS)"
 # Not cached: go cannot see that a server or a plugin binary has changed.
 GO_TEST := go test -count=1
 
 in_each_module = for module in $(MODULES); do (echo "== $$module" && cd $$module && $(1)) || exit; done
 
-.PHONY: build build-faults demo test run-tests soak lint run-linters generate bench clean
+.PHONY: build install release build-faults demo test run-tests soak lint run-linters generate bench clean
 
 build:
 	$(GO_BUILD) -tags "$(HOST_TAGS)" -o bin/rivet ./cmd/rivet
 	for name in $(PLUGINS); do (cd plugins/$$name && $(GO_BUILD) -o ../../bin/rivet-plugin-$$name .) || exit; done
+
+# The host finds the bundled plugins beside itself.
+install: build
+	install -d "$(DESTDIR)$(PREFIX)/bin"
+	install -m 755 bin/rivet $(addprefix bin/rivet-plugin-,$(PLUGINS)) "$(DESTDIR)$(PREFIX)/bin"
+
+# Takes PLUGIN=NAME, PLATFORMS="linux_amd64 ..." and DIST=FOLDER: see docs/releases.md.
+release:
+	RIVET_VERSION="$(VERSION)" RIVET_LINK_FLAGS="$(LINK_FLAGS)" scripts/with-release-tools scripts/release
 
 # A host with crash hooks, for tests. It looks for its plugins beside itself.
 build-faults: build
@@ -53,6 +67,8 @@ lint:
 run-linters:
 	@$(call in_each_module,go vet ./... && golangci-lint run)
 	buf lint
+	scripts/with-release-tools actionlint
+	scripts/with-release-tools goreleaser check --quiet
 	ruff check
 	ruff format --check
 	mypy

@@ -41,7 +41,11 @@ func WholeTablesOnly() Option {
 	return func(spec *pluginv1.GetSpecResponse) { spec.Source.WholeTablesOnly = true }
 }
 
-// Version sets the plugin's version. The default is that of its Go module.
+// version is set by -ldflags "-X github.com/rivet-export/rivet/sdk.version=1.2.3".
+var version string
+
+// Version sets the plugin's version. The default is the one that the linker gave to
+// sdk.version, or else that of the plugin's Go module.
 func Version(version string) Option {
 	return func(spec *pluginv1.GetSpecResponse) { spec.Version = version }
 }
@@ -75,8 +79,8 @@ func ServeSource(name string, source Source, options ...Option) {
 }
 
 func specOf(name string, source Source, options []Option) *pluginv1.GetSpecResponse {
-	spec := &pluginv1.GetSpecResponse{Name: name, Source: &pluginv1.SourceSpec{}}
-	if info, ok := debug.ReadBuildInfo(); ok {
+	spec := &pluginv1.GetSpecResponse{Name: name, Version: version, Source: &pluginv1.SourceSpec{}}
+	if info, ok := debug.ReadBuildInfo(); ok && version == "" {
 		spec.Version = info.Main.Version
 	}
 	_, spec.Source.Seeks = source.(Seeker)

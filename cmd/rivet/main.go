@@ -21,7 +21,8 @@ import (
 	"github.com/rivet-export/rivet/sdk/fail"
 )
 
-var version = "0.1.0"
+// version is set by the linker: see the Makefile.
+var version = "dev"
 
 type cli struct {
 	globals
@@ -96,7 +97,7 @@ func execute(args []string, stderr *progress.Display) (err error) {
 	if err != nil {
 		return usageError("%v", err)
 	}
-	if err := startLogging(stderr); err != nil {
+	if err := cmp.Or(checkFlags(command), startLogging(stderr)); err != nil {
 		return err
 	}
 	// The heap is mostly large, reused buffers with no pointers, so collecting often costs little.

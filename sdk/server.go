@@ -77,11 +77,14 @@ func (s *sourceServer) Read(r *pluginv1.ReadRequest, stream pluginv1.SourceServi
 		if err := stream.Send(&pluginv1.ReadResponse{Message: schema}); err != nil {
 			return err
 		}
+		if q.StatementTimeout > 0 {
+			defer out.showProgress(q.StatementTimeout)()
+		}
 		if err := s.read(ctx, q, out); err != nil {
 			return err
 		}
 		if r.GetCount() && out.end.SourceRows == nil {
-			rows, err := s.count(ctx, q)
+			rows, err := s.count(ctx, q, out.EndRows)
 			if err != nil {
 				return err
 			}
@@ -99,12 +102,13 @@ func (s *sourceServer) read(ctx context.Context, q Query, out *Writer) error {
 	return out.endRows(0)
 }
 
-func (s *sourceServer) count(ctx context.Context, q Query) (int64, error) {
+// count calls progress now and then, if it has to read the rows.
+func (s *sourceServer) count(ctx context.Context, q Query, progress func() error) (int64, error) {
 	if counter, ok := s.source.(Counter); ok {
 		return counter.Count(ctx, q)
 	}
 	request := &pluginv1.ReadRequest{OnUnfit: pluginv1.Unfit_UNFIT_NULL}
-	out, err := newWriter(ctx, q.Schema, q.Schema.Columns[:1], request, &s.fetchLimit, func(any) error { return nil })
+	out, err := newWriter(ctx, q.Schema, q.Schema.Columns[:1], request, &s.fetchLimit, func(any) error { return progress() })
 	if err != nil {
 		return 0, err
 	}
@@ -115,7 +119,7 @@ func (s *sourceServer) count(ctx context.Context, q Query) (int64, error) {
 func (s *sourceServer) Count(ctx context.Context, r *pluginv1.CountRequest) (*pluginv1.CountResponse, error) {
 	response := &pluginv1.CountResponse{}
 	return response, s.onSlice(ctx, r.GetSlice(), func(ctx context.Context, q Query) (err error) {
-		response.Rows, err = s.count(ctx, q)
+		response.Rows, err = s.count(ctx, q, ctx.Err)
 		return err
 	})
 }

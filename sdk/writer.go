@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"sync/atomic"
+	"time"
 
 	"github.com/apache/arrow-go/v18/arrow"
 	"github.com/apache/arrow-go/v18/arrow/ipc"
@@ -23,20 +24,22 @@ import (
 // lists and type overrides. The fast way is to fetch only Fields, append to Vectors
 // and call EndRows.
 type Writer struct {
-	ctx        context.Context
-	described  Schema
-	fields     []Column
-	positions  []int // of the fields in described
-	schema     *arrow.Schema
-	batch      column.Batch
-	request    *pluginv1.ReadRequest
-	fetchLimit *atomic.Int64
-	send       func(any) error
-	end        *pluginv1.ReadEnd
-	rowBytes   int64 // in the latest rows
-	firstUnfit *unfitValue
-	scratch    []byte
-	err        error
+	ctx          context.Context
+	described    Schema
+	fields       []Column
+	positions    []int // of the fields in described
+	schema       *arrow.Schema
+	batch        column.Batch
+	request      *pluginv1.ReadRequest
+	fetchLimit   *atomic.Int64
+	send         func(any) error
+	end          *pluginv1.ReadEnd
+	overdue      atomic.Bool // the host must hear of progress, however few the rows
+	rowBytes     int64       // in the latest rows
+	restartClock func()
+	firstUnfit   *unfitValue
+	scratch      []byte
+	err          error
 }
 
 func newWriter(ctx context.Context, described Schema, fields []Column, request *pluginv1.ReadRequest, fetchLimit *atomic.Int64, send func(any) error) (*Writer, error) {
@@ -45,7 +48,7 @@ func newWriter(ctx context.Context, described Schema, fields []Column, request *
 	}
 	w := &Writer{
 		ctx: ctx, described: described, fields: fields, schema: column.ArrowSchema(fields), batch: column.NewBatch(fields),
-		request: request, fetchLimit: fetchLimit, send: send, end: &pluginv1.ReadEnd{Unfit: map[string]int64{}},
+		request: request, fetchLimit: fetchLimit, send: send, restartClock: func() {}, end: &pluginv1.ReadEnd{Unfit: map[string]int64{}},
 	}
 	for _, f := range fields {
 		position := column.Index(described.Columns, f.Name)
@@ -67,7 +70,7 @@ func (w *Writer) Described(i int) Column { return w.described.Columns[w.position
 func (w *Writer) Vectors() column.Batch { return w.batch }
 
 // EndRows follows the appending of whole rows to Vectors. Call it at least every
-// 256 KiB or so: it sends a batch when there is enough for one.
+// 256 KiB or so, and after each fetch: it sends a batch when there is enough for one.
 func (w *Writer) EndRows() error { return w.endRows(wire.BatchBytes) }
 
 func (w *Writer) endRows(sendAt int) error {
@@ -87,12 +90,14 @@ func (w *Writer) flush(sendAt int) error {
 	if w.firstUnfit != nil {
 		return w.unfitError()
 	}
-	if err := w.ctx.Err(); err != nil || rows == 0 {
+	if err := w.ctx.Err(); err != nil {
 		return err
 	}
 	size := w.batch.Size(0, rows)
-	w.rowBytes = int64(size / rows)
-	if size < sendAt {
+	if rows > 0 {
+		w.rowBytes = int64(size / rows)
+	}
+	if (rows == 0 || size < sendAt) && !w.overdue.Load() {
 		return nil
 	}
 	for i, v := range w.batch {
@@ -112,6 +117,7 @@ func (w *Writer) flush(sendAt int) error {
 		return err
 	}
 	w.end.Rows += int64(rows)
+	w.restartClock()
 	w.batch.Reset()
 	for _, v := range w.batch {
 		if cap(v.Data) > 8*wire.BatchBytes {
@@ -119,6 +125,17 @@ func (w *Writer) flush(sendAt int) error {
 		}
 	}
 	return nil
+}
+
+// showProgress makes EndRows send what it has once the host has heard nothing for the given
+// time. Otherwise a source whose rows trickle in would look hung while it fills a batch.
+func (w *Writer) showProgress(after time.Duration) (stop func() bool) {
+	clock := time.AfterFunc(after, func() { w.overdue.Store(true) })
+	w.restartClock = func() {
+		w.overdue.Store(false)
+		clock.Reset(after)
+	}
+	return clock.Stop
 }
 
 // CheckSize fails for a value of field i that is over the user's limit. The Writer checks

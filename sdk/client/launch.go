@@ -3,9 +3,9 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -17,10 +17,9 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/go-plugin"
+	"github.com/hashicorp/go-plugin/runner"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/experimental"
-	"google.golang.org/grpc/status"
 
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/internal/wire"
@@ -31,15 +30,20 @@ import (
 type Plugin struct {
 	// Spec is what the plugin says of itself.
 	Spec *pluginv1.GetSpecResponse
+	// CallLimit bounds the calls that carry no query, and so no statement timeout. Set it before Open.
+	CallLimit time.Duration
 
 	name    string
-	process *plugin.Client
-	cmd     *exec.Cmd
+	client  *plugin.Client
+	process *process
 	source  pluginv1.SourceServiceClient
 	output  *output
 	detach  context.CancelFunc
 	gone    chan struct{}
 	hung    atomic.Bool
+	beats   atomic.Int64
+	// broken is set by a panic, a breach of the protocol or a call that never answered.
+	broken atomic.Bool
 }
 
 const (
@@ -48,11 +52,13 @@ const (
 	missedBeats = 15
 	// window is how far a plugin may run ahead of the host on one stream.
 	window = 2 << 20
+	// largestAnswer bounds every message but a batch.
+	largestAnswer = 16 << 20
 	// longestSocketDir leaves room for go-plugin's file name in the address of a socket.
 	longestSocketDir = len(syscall.RawSockaddrUnix{}.Path) - len("/plugin4294967295\x00")
 )
 
-// Launch starts the plugin called name from path, in the directory dir.
+// Launch starts the plugin called name from path, in the directory dir. With no name, any source will do.
 func Launch(ctx context.Context, name, path, dir string) (_ *Plugin, err error) {
 	// Otherwise a relative path would start from dir.
 	if path, err = filepath.Abs(path); err != nil {
@@ -68,33 +74,42 @@ func Launch(ctx context.Context, name, path, dir string) (_ *Plugin, err error) 
 		return nil, fail.Permanent.Errorf("%s is too long for a socket's address", socketDir).WithRemedy("set TMPDIR to a shorter path")
 	}
 
-	p := &Plugin{name: name, cmd: exec.Command(path), output: &output{name: name}, gone: make(chan struct{})}
-	p.cmd.Dir, p.cmd.SysProcAttr = dir, ownProcessGroup()
-	p.cmd.Env = []string{plugin.EnvUnixSocketDir + "=" + socketDir}
+	p := &Plugin{CallLimit: LongestCall, name: name, output: &output{name: name}, gone: make(chan struct{})}
+	p.process = &process{cmd: exec.Command(path), exited: make(chan struct{})}
+	env := []string{plugin.EnvUnixSocketDir + "=" + socketDir}
 	for _, variable := range []string{"PATH", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"} {
 		if value, ok := os.LookupEnv(variable); ok {
-			p.cmd.Env = append(p.cmd.Env, variable+"="+value)
+			env = append(env, variable+"="+value)
 		}
 	}
-	p.process = plugin.NewClient(&plugin.ClientConfig{
+	p.client = plugin.NewClient(&plugin.ClientConfig{
 		HandshakeConfig: wire.Handshake, Plugins: wire.Plugins(nil), AllowedProtocols: []plugin.Protocol{plugin.ProtocolGRPC},
-		Cmd: p.cmd, SkipHostEnv: true, StartTimeout: startWait, AutoMTLS: runtime.GOOS == "windows",
-		Logger: hclog.NewNullLogger(), Stderr: p.output, SyncStdout: p.output, SyncStderr: p.output,
+		RunnerFunc: func(_ hclog.Logger, handshake *exec.Cmd, _ string) (runner.Runner, error) {
+			// The last value of a variable wins, and our socket directory has the shorter path.
+			p.process.cmd.Dir, p.process.cmd.Env = dir, append(handshake.Env, env...)
+			return p.process, p.process.start(p.output)
+		},
+		UnixSocketConfig: &plugin.UnixSocketConfig{TempDir: socketDir},
+		SkipHostEnv:      true, StartTimeout: startWait, AutoMTLS: runtime.GOOS == "windows",
+		Logger: hclog.NewNullLogger(), SyncStdout: p.output, SyncStderr: p.output,
 		GRPCDialOptions: []grpc.DialOption{
 			grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(64 * window),
 			grpc.WithReadBufferSize(128 << 10), experimental.WithBufferPool(wire.Frames),
+			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(largestAnswer)),
 		},
 	})
 	if err := p.connect(ctx); err != nil {
-		p.process.Kill()
+		p.abandon()
 		reason, _, _ := strings.Cut(err.Error(), "\n")
 		class := fail.Permanent
 		if ctx.Err() != nil || p.killed() {
 			class = fail.Transient
 		}
 		return nil, class.Errorf("%s did not start as a Rivet plugin of protocol version %d: %s%s", path, wire.Handshake.ProtocolVersion, reason, p.output.lastWords()).
-			WithCode("RIVET_PLUGIN_INCOMPATIBLE").WithRemedy("install the rivet-plugin-%s that was built for this rivet", name)
+			WithCode("RIVET_PLUGIN_INCOMPATIBLE").WithRemedy("install the rivet-plugin-%s that was built for this rivet", cmp.Or(name, "NAME"))
 	}
+	name = cmp.Or(name, p.Spec.GetName())
+	p.name = name
 	if p.Spec.GetName() != name || p.Spec.GetSource() == nil {
 		p.Close()
 		return nil, fail.Permanent.Errorf("%s is the plugin %q, not the source %q", path, p.Spec.GetName(), name).
@@ -103,17 +118,42 @@ func Launch(ctx context.Context, name, path, dir string) (_ *Plugin, err error) 
 	return p, nil
 }
 
+// abandon ends a process that did not start as a plugin.
+func (p *Plugin) abandon() {
+	if p.detach != nil {
+		p.detach()
+	}
+	if p.process.cmd.Process == nil {
+		return
+	}
+	select {
+	case <-p.process.exited:
+	case <-time.After(100 * time.Millisecond):
+		p.hung.Store(true)
+	}
+	p.release()
+}
+
+// release kills the process first, because go-plugin's own shutdown call can block on a stopped one.
+func (p *Plugin) release() {
+	p.process.kill()
+	<-p.process.exited
+	p.client.Kill()
+}
+
 // killed reports that a signal from elsewhere ended the process before it answered.
-// go-plugin has waited for it by now.
 func (p *Plugin) killed() bool {
-	return p.cmd.ProcessState != nil && !p.cmd.ProcessState.Exited() && !p.hung.Load()
+	return p.process.cmd.Process != nil && !p.process.cmd.ProcessState.Exited() && !p.hung.Load()
 }
 
 func (p *Plugin) connect(ctx context.Context) error {
-	protocol, err := p.process.Client()
+	protocol, err := p.client.Client()
 	if err != nil {
+		if strings.Contains(err.Error(), "exited before") || strings.Contains(err.Error(), "Failed to read any lines") {
+			return errors.New("it ended without a handshake")
+		}
 		// go-plugin kills a process that says the wrong thing, or nothing in time.
-		p.hung.Store(!strings.Contains(err.Error(), "exited before") && !strings.Contains(err.Error(), "Failed to read any lines"))
+		p.hung.Store(true)
 		return err
 	}
 	conn := protocol.(*plugin.GRPCClient).Conn
@@ -149,6 +189,7 @@ func (p *Plugin) watch(beats pluginv1.PluginService_AttachClient) {
 		defer close(p.gone)
 		for _, err := beats.Recv(); err == nil; _, err = beats.Recv() {
 			missed.Store(0)
+			p.beats.Add(1)
 		}
 	}()
 	for tick := time.Tick(wire.Heartbeat); missed.Add(1) <= missedBeats; {
@@ -159,75 +200,32 @@ func (p *Plugin) watch(beats pluginv1.PluginService_AttachClient) {
 		}
 	}
 	p.hung.Store(true)
-	_ = p.cmd.Process.Kill() // it may be dead already
+	p.process.kill()
 }
 
 // PID is the process id.
-func (p *Plugin) PID() int { return p.cmd.Process.Pid }
+func (p *Plugin) PID() int { return p.process.cmd.Process.Pid }
+
+// Beats counts the heartbeats since Launch.
+func (p *Plugin) Beats() int64 { return p.beats.Load() }
 
 // Alive reports whether the plugin still takes calls.
-func (p *Plugin) Alive() bool {
-	select {
-	case <-p.gone:
-		return false
-	default:
-		return true
-	}
-}
+func (p *Plugin) Alive() bool { return !closed(p.gone) }
+
+// Sound reports that the plugin is alive, and has not panicked, hung or broken the protocol.
+func (p *Plugin) Sound() bool { return p.Alive() && !p.broken.Load() }
 
 // Close lets the plugin cancel its queries and exit, and kills it if it does not.
 func (p *Plugin) Close() {
 	p.detach()
-	// go-plugin's own shutdown call can block on a stopped process.
-	defer time.AfterFunc(6*time.Second, func() { _ = p.cmd.Process.Kill() }).Stop()
-	for !p.process.Exited() {
-		time.Sleep(500 * time.Microsecond)
+	select {
+	case <-p.process.exited:
+	case <-time.After(6 * time.Second):
 	}
-	p.process.Kill()
+	p.release()
 }
 
 // ExitedCleanly reports, after Close, that the plugin ended its calls and exited unforced.
 func (p *Plugin) ExitedCleanly() bool {
-	return p.cmd.ProcessState != nil && p.cmd.ProcessState.Success()
-}
-
-// failure gives the error of a call its class, and masks the secrets in it.
-func (p *Plugin) failure(ctx context.Context, err error) error {
-	if err == nil {
-		return nil
-	}
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	if f := wire.Failure(err); f != nil {
-		class := fail.Class(f.GetClass())
-		if class < fail.Permanent || class > fail.Bug {
-			class = fail.Permanent
-		}
-		return &fail.Error{Class: class, Code: f.GetCode(), Cause: errors.New(p.output.mask(f.GetMessage())), Remedy: p.output.mask(f.GetRemedy())}
-	}
-	switch status.Code(err) {
-	case codes.Unavailable, codes.Canceled, codes.Internal:
-		select {
-		case <-p.gone:
-			// Its last words may still be in the pipe.
-			for start := time.Now(); !p.process.Exited() && time.Since(start) < wire.Heartbeat; {
-				time.Sleep(time.Millisecond)
-			}
-			how := "stopped unexpectedly"
-			if p.hung.Load() {
-				how = "stopped answering and was killed"
-			}
-			return fail.Transient.Errorf("the %s plugin %s%s", p.name, how, p.output.lastWords()).
-				WithCode("RIVET_PLUGIN_CRASHED").WithRemedy("run again, with RIVET_LOG=debug to see its output")
-		case <-time.After(wire.Heartbeat):
-		}
-	}
-	return fmt.Errorf("the %s plugin failed: %s", p.name, p.output.mask(status.Convert(err).Message()))
-}
-
-// violation is the error for an answer that breaks the protocol.
-func (p *Plugin) violation(format string, args ...any) error {
-	return fail.Permanent.Errorf("the %s plugin %s", p.name, p.output.mask(fmt.Sprintf(format, args...))).
-		WithCode("RIVET_PLUGIN_PROTOCOL").WithRemedy("report this to the plugin's authors")
+	return p.process.hasExited() && p.process.cmd.ProcessState.Success()
 }

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/rivet-export/rivet/sdk/column"
+	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/internal/wire"
 	"github.com/rivet-export/rivet/sdk/model"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
@@ -28,7 +29,7 @@ type ReadOptions struct {
 // Read passes each batch of q to each. A batch has rows, and is valid only during that
 // call. Read succeeds only if the stream was whole.
 func (p *Plugin) Read(ctx context.Context, q model.Query, o ReadOptions, each func(column.Batch) error) (*pluginv1.ReadEnd, error) {
-	ctx, cancel := context.WithCancel(ctx)
+	ctx, waiting, cancel := p.bound(ctx, "Read", SilenceLimit(q))
 	defer cancel()
 	stream, err := p.source.Read(ctx, &pluginv1.ReadRequest{
 		Slice: wire.EncodeQuery(q), ArrowSchema: wire.EncodeFields(o.Fields),
@@ -46,11 +47,12 @@ func (p *Plugin) Read(ctx context.Context, q model.Query, o ReadOptions, each fu
 		if streamErr = stream.RecvMsg(&frame); streamErr != nil || frame.End != nil {
 			return nil, io.EOF
 		}
+		waiting.heard()
 		return frame.IPC, nil
 	}
-	err = p.decode(next, o.Fields, func(batch column.Batch) error {
+	err = p.decode(next, o, func(batch column.Batch) error {
 		rows += int64(batch.Rows())
-		return each(batch)
+		return waiting.except(func() error { return each(batch) })
 	})
 	switch {
 	case errors.Is(streamErr, io.EOF):
@@ -67,16 +69,43 @@ func (p *Plugin) Read(ctx context.Context, q model.Query, o ReadOptions, each fu
 	return frame.End, nil
 }
 
-// largestBatch leaves room for a row with a few values of the largest size.
+// largestBatch leaves room for a row with a few values of the largest size. gRPC refuses
+// a longer message by its header, before it has taken any memory.
 func largestBatch(o ReadOptions) int {
-	if o.MaxValueBytes == 0 {
-		return math.MaxInt32
+	size := int64(largestAnswer)
+	for _, f := range o.Fields {
+		if f.Type.Kind.IsBytes() || f.Type.Kind == column.List {
+			if o.MaxValueBytes == 0 {
+				return math.MaxInt32
+			}
+			size = min(size+o.MaxValueBytes, 64<<20+4*o.MaxValueBytes, math.MaxInt32)
+		}
 	}
-	return int(min(64<<20+4*o.MaxValueBytes, math.MaxInt32))
+	return int(size)
 }
 
-func (p *Plugin) decode(next wire.Messages, want []column.Field, each func(column.Batch) error) error {
-	reader, err := ipc.NewReaderFromMessageReader(next, ipc.WithAllocator(noAllocator{}))
+// checkSize holds a plugin to the limits that it was given.
+func (p *Plugin) checkSize(batch column.Batch, o ReadOptions) error {
+	size := batch.Size(0, batch.Rows())
+	// Bits, and columns that share a buffer, make a batch larger than its message.
+	if size > largestBatch(o) {
+		return p.violation("sent an oversized batch of %d rows", batch.Rows())
+	}
+	if o.MaxValueBytes == 0 || int64(size) <= o.MaxValueBytes {
+		return nil
+	}
+	for i, v := range batch {
+		if longest := v.Longest(); int64(longest) > o.MaxValueBytes {
+			return fail.Permanent.Errorf("the %s plugin sent column %q a value of %d bytes, and the limit is %d", p.name, o.Fields[i].Name, longest, o.MaxValueBytes).
+				WithCode("RIVET_VALUE_TOO_LARGE").WithRemedy("raise tuning.max_value_mb, or list the column in exclude_columns")
+		}
+	}
+	return nil
+}
+
+func (p *Plugin) decode(next wire.Messages, o ReadOptions, each func(column.Batch) error) error {
+	want := o.Fields
+	reader, err := ipc.NewReaderFromMessageReader(wire.Stream(next, want), ipc.WithAllocator(noAllocator{}))
 	if err != nil {
 		return p.violation("sent a malformed Arrow schema: %v", err)
 	}
@@ -91,12 +120,17 @@ func (p *Plugin) decode(next wire.Messages, want []column.Field, each func(colum
 			return p.violation("sent a malformed batch: %v", err)
 		}
 		if batch.Rows() > 0 {
+			if err := p.checkSize(batch, o); err != nil {
+				return err
+			}
 			if err := each(batch); err != nil {
 				return err
 			}
 		}
 	}
-	if err := reader.Err(); err != nil {
+	if err := reader.Err(); errors.Is(err, wire.ErrSchemaChanged) {
+		return p.violation("changed its schema in the middle of a read")
+	} else if err != nil {
 		return p.violation("sent malformed Arrow: %v", err)
 	}
 	return nil

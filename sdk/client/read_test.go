@@ -109,7 +109,7 @@ func TestOnlyAWholeStreamSucceeds(t *testing.T) {
 		{[][]byte{batch}, "malformed Arrow schema"},
 		{[][]byte{endFrame(0)}, "malformed Arrow schema"},
 		{[][]byte{arrowFrame(wire.EncodeFields(fields[1:]))}, "other columns"},
-		{[][]byte{schema, schema, endFrame(0)}, "malformed"},
+		{[][]byte{schema, schema, endFrame(0)}, "changed its schema"},
 		{[][]byte{schema, {}, endFrame(0)}, "malformed"},
 		{[][]byte{schema, arrowFrame(message[:len(message)-16]), endFrame(2)}, "malformed"},
 		{[][]byte{schema, arrowFrame(twoRows(t, ipc.WithZstd())), endFrame(2)}, "must not be compressed"},

@@ -19,6 +19,7 @@ type Check struct {
 func Checks() []Check {
 	return []Check{
 		{"spec", checkSpec},
+		{"heartbeat", checkHeartbeat},
 		{"types", checkTypes},
 		{"projection", checkProjection},
 		{"text override", checkTextOverride},
@@ -48,10 +49,18 @@ type Skipped string
 
 func (s Skipped) Error() string { return string(s) }
 
-func missing(part string) error { return Skipped("the fixture has no " + part) }
+func missing(part string) Skipped { return Skipped("the fixture has no " + part) }
 
 // hangAfter ends a check that a plugin has left waiting.
 const hangAfter = 2 * time.Minute
+
+// Starts fails for a plugin that every check would fail to start.
+func Starts(ctx context.Context, path string, fixture Fixture) error {
+	s := &subject{Fixture: fixture, path: path}
+	defer s.close()
+	_, err := s.launch(ctx)
+	return err
+}
 
 // Run checks the plugin at path in processes of its own. It returns nil, a Skipped, or
 // what is wrong.
@@ -59,11 +68,7 @@ func (c Check) Run(ctx context.Context, path string, fixture Fixture) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, hangAfter, fmt.Errorf("the check did not end within %s", hangAfter))
 	defer cancel()
 	s := &subject{Fixture: fixture, path: path}
-	defer func() {
-		for _, plugin := range s.launched {
-			plugin.Close()
-		}
-	}()
+	defer s.close()
 	err := c.run(ctx, s)
 	if _, skipped := errors.AsType[Skipped](err); err != nil && !skipped {
 		return errors.New(s.mask(err.Error()))

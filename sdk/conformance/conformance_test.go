@@ -45,7 +45,7 @@ func TestAnEmptyFixtureSkipsWithAReason(t *testing.T) {
 	for _, check := range conformance.Checks() {
 		err := check.Run(t.Context(), binary, conformance.Fixture{Name: "test"})
 		why, _ := errors.AsType[conformance.Skipped](err)
-		if runs := slices.Contains([]string{"spec", "probe", "detach"}, check.Name); runs && err != nil || !runs && !strings.Contains(string(why), "the fixture has no") {
+		if runs := slices.Contains([]string{"spec", "heartbeat", "probe", "detach"}, check.Name); runs && err != nil || !runs && !strings.Contains(string(why), "the fixture has no") {
 			t.Errorf("%s: got %v", check.Name, err)
 		}
 	}
@@ -59,6 +59,7 @@ func TestFlawsAreFound(t *testing.T) {
 		{"ignores cancellation", "detach", "did not exit"},
 		{"turns NULL into zero", "types", `column "tied" of row "0" is "0", want NULL`},
 		{"promises no NULLs", "types", "described as NotNull"},
+		{"sends Latin-1", "counts", "not UTF-8"},
 		{"mixes up columns", "projection", "with the columns"},
 		{"misspells text", "text override", `column "tied" of row "1" is "0", want "1"`},
 		{"invents a row", "empty", "a seek in no rows"},

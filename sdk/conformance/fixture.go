@@ -13,9 +13,9 @@ import (
 )
 
 // Fixture describes a source that has been set up for the suite, and that nobody writes
-// to meanwhile. Only Name is required: the checks that need a missing part are skipped.
+// to meanwhile. Every part is optional: the checks that need a missing one are skipped.
 type Fixture struct {
-	// Name is the plugin's name.
+	// Name is the name that the plugin must give itself.
 	Name string `json:"name"`
 	// Dir is the plugin's working directory.
 	Dir    string `json:"dir,omitempty"`
@@ -38,6 +38,9 @@ type Fixture struct {
 	Rejected *Source `json:"rejected,omitempty"`
 	// Unreachable fails to open in a way that is worth a retry.
 	Unreachable *Source `json:"unreachable,omitempty"`
+
+	// Infer says here why the source cannot be opened, and why no relation could be read.
+	closed, unread Skipped
 }
 
 // ReadFixture reads a fixture from a JSON file. Its Dir starts from the file's directory.

@@ -30,13 +30,29 @@ func checkSpec(ctx context.Context, s *subject) error {
 	if s.Source.URL != "" && len(plugin.Spec.GetSource().GetUrlSchemes()) == 0 {
 		return errors.New("the plugin declares no URL scheme, so the host would give it no connection")
 	}
-	if _, err := open(ctx, plugin, s.Source); err != nil {
-		return fmt.Errorf("open: %w", err)
+	if s.closed == "" {
+		if _, err := open(ctx, plugin, s.Source); err != nil {
+			return fmt.Errorf("open: %w", err)
+		}
 	}
 	limited, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	if _ = exec.CommandContext(limited, s.path).Run(); limited.Err() != nil {
 		return errors.New("run by hand, the plugin waits instead of exiting")
+	}
+	return nil
+}
+
+func checkHeartbeat(ctx context.Context, s *subject) error {
+	plugin, err := s.launch(ctx)
+	if err != nil {
+		return err
+	}
+	const slowestBeat = 5 * time.Second
+	for start := time.Now(); plugin.Beats() == 0; time.Sleep(10 * time.Millisecond) {
+		if time.Since(start) > slowestBeat {
+			return errors.New("the plugin must send on its Attach stream every second, or the host will kill it")
+		}
 	}
 	return nil
 }
@@ -167,11 +183,14 @@ func checkCancelSlow(ctx context.Context, s *subject) error {
 
 func checkDetach(ctx context.Context, s *subject) error {
 	if s.Slow == nil {
-		p, err := s.connect(ctx, Relation{})
+		plugin, err := s.launch(ctx)
+		if err == nil && s.closed == "" {
+			_, err = open(ctx, plugin, s.Source)
+		}
 		if err != nil {
 			return err
 		}
-		return p.exits("Open")
+		return (&session{Plugin: plugin}).exits("its start")
 	}
 	p, err := s.describe(ctx, s.Slow.Relation)
 	if err != nil {

@@ -3,10 +3,12 @@ package conformance
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/rivet-export/rivet/sdk/client"
 	"github.com/rivet-export/rivet/sdk/column"
@@ -27,6 +29,12 @@ func (s *subject) launch(ctx context.Context) (*client.Plugin, error) {
 		s.launched = append(s.launched, plugin)
 	}
 	return plugin, err
+}
+
+func (s *subject) close() {
+	for _, plugin := range s.launched {
+		plugin.Close()
+	}
 }
 
 // open gives the client no secrets to mask, so that a check sees what the plugin said.
@@ -53,6 +61,9 @@ type session struct {
 }
 
 func (s *subject) connect(ctx context.Context, r Relation) (*session, error) {
+	if s.closed != "" {
+		return nil, s.closed
+	}
 	plugin, err := s.launch(ctx)
 	if err != nil {
 		return nil, err
@@ -81,7 +92,7 @@ func (s *subject) describe(ctx context.Context, r Relation) (*session, error) {
 // large opens the large relation and reads all of it.
 func (s *subject) large(ctx context.Context) (*session, []row, error) {
 	if s.Large == nil {
-		return nil, nil, missing("large relation")
+		return nil, nil, cmp.Or(s.unread, missing("large relation"))
 	}
 	p, err := s.describe(ctx, s.Large.Relation)
 	if err != nil {
@@ -133,6 +144,23 @@ func appendRows(rows []row, batch column.Batch) []row {
 	return rows
 }
 
+var errNotUTF8 = errors.New("not UTF-8")
+
+// checkUTF8 is here because the host trusts a plugin on this point, for speed.
+func checkUTF8(batch column.Batch, fields []column.Field) error {
+	for c, v := range batch {
+		if v.Elems != nil {
+			v = v.Elems
+		}
+		for i := 0; i < v.Len && v.Type.Kind.IsString(); i++ {
+			if text := v.Bytes(i); !v.IsNull(i) && !utf8.Valid(text) {
+				return fmt.Errorf("column %q has the value %.80q, which is %w", fields[c].Name, text, errNotUTF8)
+			}
+		}
+	}
+	return nil
+}
+
 // options asks for small fetches, so that a read takes several.
 func options(fields []column.Field) client.ReadOptions {
 	return client.ReadOptions{Fields: fields, Fetch: &pluginv1.Fetch{MaxRows: 1000, MaxBytes: 4 << 20}}
@@ -145,6 +173,9 @@ func (p *session) rows(ctx context.Context, q model.Query) ([]row, error) {
 // read calls meanwhile, if it is not nil, while it holds the first batch.
 func (p *session) read(ctx context.Context, q model.Query, fields []column.Field, meanwhile func() error) (rows []row, err error) {
 	_, err = p.Read(ctx, q, options(fields), func(batch column.Batch) error {
+		if err := checkUTF8(batch, fields); err != nil {
+			return err
+		}
 		first := rows == nil
 		if rows = appendRows(rows, batch); first && meanwhile != nil {
 			return meanwhile()

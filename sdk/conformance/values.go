@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +15,7 @@ import (
 // With asText, those are under a text override wherever the fixture spells one out.
 func (s *subject) known(ctx context.Context, asText bool) (*session, []row, error) {
 	if s.Types == nil || len(s.Types.Columns) == 0 {
-		return nil, nil, missing("types relation")
+		return nil, nil, cmp.Or(s.unread, missing("types relation"))
 	}
 	want := make([]row, len(s.Types.Columns[0].Values))
 	for i, c := range s.Types.Columns {

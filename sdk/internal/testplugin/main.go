@@ -83,6 +83,12 @@ func (s *source) Read(ctx context.Context, q sdk.Query, out *sdk.Writer) error {
 		return s.sleep(ctx, q)
 	case "bulk":
 		return s.bulk(out)
+	case "trickle":
+		for range 3 {
+			time.Sleep(5 * q.StatementTimeout)
+			_ = out.Row("drip") // a Writer keeps its error
+		}
+		return nil
 	case "settings":
 		return out.Row(fmt.Sprint(s.Level, s.Ratio, s.Loud, s.Tags, s.connection))
 	case "environment":

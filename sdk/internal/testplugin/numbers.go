@@ -67,6 +67,12 @@ func (s *source) readNumbers(q sdk.Query, out *sdk.Writer) error {
 			s.Flaw == "misspells text" && len(fields) > 1 && fields[1].Type.Kind == column.Text && tied != nil:
 			tied = new(0)
 		}
+		if s.Flaw == "sends Latin-1" {
+			out.Value(0, id)
+			out.Value(1, tied)
+			out.Vectors()[2].AppendBytes([]byte("caf\xe9"))
+			return out.EndRows()
+		}
 		if err := out.Row(id, tied, filler); err != nil {
 			return err
 		}

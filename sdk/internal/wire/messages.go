@@ -13,12 +13,17 @@ import (
 type Messages func() ([]byte, error)
 
 // Message parses the next message.
-func (next Messages) Message() (message *ipc.Message, err error) {
+func (next Messages) Message() (*ipc.Message, error) {
 	data, err := next()
 	if err != nil {
 		return nil, err
 	}
-	const prefix, continuation = 8, 0xFFFFFFFF
+	return parse(data)
+}
+
+const prefix, continuation = 8, 0xFFFFFFFF
+
+func parse(data []byte) (message *ipc.Message, err error) {
 	if len(data) < prefix || binary.LittleEndian.Uint32(data) != continuation {
 		return nil, errors.New("not an encapsulated Arrow message")
 	}

@@ -25,12 +25,17 @@ type Dialect struct {
 	// HoistWith says that a subquery cannot begin with WITH, so a query's goes before the statement.
 	HoistWith bool
 	// Compare, if set, may give the whole condition "expr op value" where a placeholder
-	// would not do. It gives nothing otherwise. op is <, <=, > or >=. It needs RowValues off.
+	// would not do. It gives nothing otherwise. op is <, <=, =, >= or >. It needs RowValues off.
 	Compare func(expr, op string, key column.Field, value string) string
 	// IsNull follows a key to test it for NULL. The default is IS NULL.
 	IsNull string
 	// OneRow is the clause after ORDER BY that picks the row at offset.
 	OneRow func(offset int64) string
+	// FlatSeek leaves out the subquery of a Seek, for an engine that may alter a value by storing it there.
+	FlatSeek bool
+	// WholeBranches says that an index narrows on a later column of a key only if its side of an OR
+	// also names the earlier ones.
+	WholeBranches bool
 	// RowValues says that an index serves (a, b) > (x, y).
 	RowValues bool
 }
@@ -95,15 +100,22 @@ func (d *Dialect) Seek(q model.Query, offset int64, descending bool, spell func(
 	var inner, order, outer []string
 	for i, part := range b.key(q.Ranges[0].Key) {
 		name := fmt.Sprintf("rivet_key%d", i)
-		inner, outer = append(inner, part.expr+" AS "+name), append(outer, spell(name, part.field))
+		if d.FlatSeek {
+			inner = append(inner, spell(part.expr, part.field))
+		} else {
+			inner, outer = append(inner, part.expr+" AS "+name), append(outer, spell(name, part.field))
+		}
 		if descending {
 			part.expr += " DESC"
 		}
 		order = append(order, part.expr)
 	}
 	with, s, err := d.selectAfterWith(q, inner, nil)
-	// The outer query keeps the skipped rows from being spelled too.
-	s.SQL = with + fmt.Sprintf("SELECT %s FROM (%s ORDER BY %s %s) AS rivet_seek", strings.Join(outer, ", "), s.SQL, strings.Join(order, ", "), d.OneRow(offset))
+	if s.SQL += " ORDER BY " + strings.Join(order, ", ") + " " + d.OneRow(offset); !d.FlatSeek {
+		// The outer query keeps the skipped rows from being spelled too.
+		s.SQL = fmt.Sprintf("SELECT %s FROM (%s) AS rivet_seek", strings.Join(outer, ", "), s.SQL)
+	}
+	s.SQL = with + s.SQL
 	return s, err
 }
 

@@ -104,7 +104,11 @@ func (b *builder) compare(parts []keyPart, op string, bound *model.Bound) string
 	// a >= x AND (a > x OR ...) lets an index narrow on the first column.
 	var sql strings.Builder
 	for i := range last {
-		fmt.Fprintf(&sql, "%s AND (%s OR ", term(i, op+"="), term(i, op))
+		if b.WholeBranches {
+			fmt.Fprintf(&sql, "(%s OR %s AND ", term(i, op), term(i, "="))
+		} else {
+			fmt.Fprintf(&sql, "%s AND (%s OR ", term(i, op+"="), term(i, op))
+		}
 	}
 	return sql.String() + term(last, lastOp) + strings.Repeat(")", last)
 }

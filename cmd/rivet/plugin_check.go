@@ -1,0 +1,90 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/rivet-export/rivet/sdk/conformance"
+	"github.com/rivet-export/rivet/sdk/fail"
+)
+
+type pluginTestCommand struct {
+	Binary  string `arg:"" help:"The plugin's executable, in any language."`
+	Fixture string `short:"f" placeholder:"FILE" help:"A JSON file of the source to open and what it holds."`
+	jsonFlag
+}
+
+type checkResult struct {
+	Name string `json:"name"`
+	// Status is pass, skip or fail, and Detail says why for the last two.
+	Status string `json:"status"`
+	Detail string `json:"detail,omitempty"`
+}
+
+type suiteResult struct {
+	Passed  int           `json:"passed"`
+	Skipped int           `json:"skipped"`
+	Failed  int           `json:"failed"`
+	Checks  []checkResult `json:"checks"`
+}
+
+func (s *suiteResult) add(name string, err error) checkResult {
+	result, count := checkResult{Name: name, Status: "pass"}, &s.Passed
+	if why, skipped := errors.AsType[conformance.Skipped](err); skipped {
+		result.Status, result.Detail, count = "skip", string(why), &s.Skipped
+	} else if err != nil {
+		result.Status, result.Detail, count = "fail", err.Error(), &s.Failed
+	}
+	*count++
+	s.Checks = append(s.Checks, result)
+	return result
+}
+
+func (r checkResult) print(w io.Writer) {
+	const indent = "\n                            "
+	line := fmt.Sprintf("%s  %-20s  %s", strings.ToUpper(r.Status), r.Name, strings.ReplaceAll(r.Detail, "\n", indent))
+	fmt.Fprintln(w, strings.TrimSpace(line))
+}
+
+func (c pluginTestCommand) fixture(ctx context.Context) (conformance.Fixture, error) {
+	if c.Fixture == "" {
+		return conformance.Infer(ctx, c.Binary)
+	}
+	fixture, err := conformance.ReadFixture(c.Fixture)
+	if err == nil {
+		err = conformance.Starts(ctx, c.Binary, fixture)
+	}
+	return fixture, err
+}
+
+func (c pluginTestCommand) Run(a *app) error {
+	fixture, err := c.fixture(a.ctx)
+	if err != nil {
+		return err
+	}
+	var suite suiteResult
+	for _, check := range conformance.Checks() {
+		result := suite.add(check.Name, check.Run(a.ctx, c.Binary, fixture))
+		if a.ctx.Err() != nil {
+			return context.Cause(a.ctx)
+		}
+		if !c.JSON {
+			result.print(os.Stdout)
+		}
+	}
+	err = c.print(suite, func(w io.Writer) {
+		fmt.Fprintf(w, "\n%d passed, %d skipped, %d failed\n", suite.Passed, suite.Skipped, suite.Failed)
+		if c.Fixture == "" {
+			fmt.Fprintln(w, "With no --fixture, values were compared only with the plugin's own first answer.")
+		}
+	})
+	if err == nil && suite.Failed > 0 {
+		return fail.Permanent.Errorf("%s failed %d of %d checks", c.Binary, suite.Failed, len(suite.Checks)).
+			WithCode("RIVET_PLUGIN_NONCONFORMANT").WithRemedy("see Rivet's docs/protocol.md for what the host relies on")
+	}
+	return err
+}

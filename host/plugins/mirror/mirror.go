@@ -40,8 +40,8 @@ type Mirror struct {
 	open func(ctx context.Context, file string) (io.ReadCloser, error)
 }
 
-// mistypedURL is a text with credentials whose scheme is missing or damaged.
-var mistypedURL = regexp.MustCompile(`^[^/\\]{2,}:.*@`)
+// mistypedURL is a text with credentials whose scheme is missing or damaged. C:\a@b is a folder.
+var mistypedURL = regexp.MustCompile(`^([^/\\]{2,}:|[^/\\]:[^/\\]).*@`)
 
 // Open takes a URL, or a folder that is absolute or relative to dir. It reads nothing yet.
 func Open(location, dir string) (*Mirror, error) {

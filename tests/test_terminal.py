@@ -68,6 +68,16 @@ def test_the_summary_replaces_the_bar(pg: Project, gate: Gate, terminal: Termina
     assert terminal.shown.rsplit(b"\x1b[J", 1)[1].startswith(b"t: success\r\n")
 
 
+def test_only_csv_goes_to_a_terminal_and_no_bar_erases_it(pg: Project, terminal: Terminal) -> None:
+    export = {"query": "SELECT 1 AS id FROM pg_sleep(0.5)", "destination": {"type": "stdout"}}
+    pg.configure(export | {"format": "csv"})
+    terminal.start(pg, "run").wait()
+    terminal.expect(r"^id\r\n1\r\nt: success\r\n")
+    pg.configure(export)
+    terminal.start(pg, "run").wait(1)
+    terminal.expect("Parquet is binary; redirect it")
+
+
 def test_a_pipe_gets_plain_lines_on_stderr(pg: Project) -> None:
     result = pg.export("--reconcile", query="SELECT generate_series(1, 1234)")
     assert result.output == b""

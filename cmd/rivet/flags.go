@@ -8,8 +8,11 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 	"time"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/rivet-export/rivet/host/config"
 	"github.com/rivet-export/rivet/host/export"
@@ -18,6 +21,24 @@ import (
 	"github.com/rivet-export/rivet/host/state"
 	"github.com/rivet-export/rivet/sdk/fail"
 )
+
+// checkFlags refuses a value that would be lost, and an empty one: `-e "$UNSET"` must not mean every export.
+func checkFlags(command *kong.Context) error {
+	seen := map[*kong.Flag]bool{}
+	for _, step := range command.Path {
+		flag := step.Flag
+		switch {
+		case flag == nil || flag.IsBool() || flag.IsCumulative():
+			continue
+		case seen[flag]:
+			return usageError("--%s is given twice, and takes one value", flag.Name)
+		case flag.Target.Kind() == reflect.String && flag.Target.String() == "":
+			return usageError("--%s is empty", flag.Name)
+		}
+		seen[flag] = true
+	}
+	return nil
+}
 
 type configFlag struct {
 	Config string `short:"c" required:"" placeholder:"FILE" help:"The config file."`

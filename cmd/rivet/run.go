@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/vbauerster/cupwriter"
+
 	"github.com/rivet-export/rivet/host/config"
 	"github.com/rivet-export/rivet/host/export"
 	"github.com/rivet-export/rivet/host/progress"
@@ -46,6 +48,10 @@ func (c *runCommand) Run(a *app) error {
 		var runs []*report.Summary
 		var failed failures
 		for _, e := range exports {
+			// Redrawing a bar would erase the rows that share its screen.
+			if r.Progress = a.stderr; e.Destination.Type == config.Stdout && stdoutIsTerminal() {
+				r.Progress = progress.New(nil) // shows nothing
+			}
 			s := r.Run(a.ctx, e)
 			a.printSummary(s)
 			if runs = append(runs, s); s.Err != nil {
@@ -73,6 +79,8 @@ func (c *runCommand) checkStdout(exports []*config.Export) error {
 			return e.Errorf("destination", "--json and this export would share stdout").WithRemedy("use --summary-output")
 		case c.ReadBack:
 			return e.Errorf("destination", "--validate cannot read stdout back").WithRemedy("leave it out; --reconcile still compares the counts")
+		case e.Output.Format == config.Parquet && stdoutIsTerminal():
+			return e.Errorf("destination", "stdout is a terminal, and Parquet is binary").WithRemedy("redirect it to a file or a pipe, or set format: csv")
 		case taken:
 			return e.Errorf("destination", "two exports would share stdout").WithRemedy("choose one with --export")
 		}
@@ -80,6 +88,8 @@ func (c *runCommand) checkStdout(exports []*config.Export) error {
 	}
 	return nil
 }
+
+func stdoutIsTerminal() bool { return cupwriter.New(os.Stdout, false).IsTerminal() }
 
 func (a *app) printSummary(s *report.Summary) {
 	text := fmt.Sprintf("%s: %s\n", s.Export, s.Status)

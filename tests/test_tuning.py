@@ -51,7 +51,7 @@ def test_a_lock_timeout_is_transient(pg: Project, db: Database) -> None:
     with db.connect(autocommit=False) as holder:
         holder.execute("LOCK TABLE t")
         result = pg.export(table="t", tuning={"lock_timeout_s": 1, "max_retries": 0}, code=2)
-    assert_refused(pg, result, "lock timeout", "lock_timeout_s")
+    assert_refused(pg, result, "[RIVET_SOURCE_LOCK_TIMEOUT]", "lock_timeout_s")
 
 
 @pytest.mark.parametrize(

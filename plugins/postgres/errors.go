@@ -78,8 +78,11 @@ func placeInQuery(err error, sql string) error {
 	if !ok || !strings.HasPrefix(e.Code, "42") || e.Position < 1 {
 		return err
 	}
-	characters := []rune(strings.TrimSpace(sql[:strings.LastIndexByte(sql, '\n')]))
-	line := 1 + strings.Count(string(characters[:min(int(e.Position)-1, len(characters))]), "\n")
+	characters := []rune(sql[:strings.LastIndexByte(sql, '\n')])
+	if int(e.Position) > len(characters) {
+		return fail.Permanent.Errorf("the query ends too soon (SQLSTATE %s)", e.Code).WithRemedy("give one whole SELECT")
+	}
+	line := 1 + strings.Count(string(characters[:e.Position-1]), "\n")
 	return serverError("on line "+strconv.Itoa(line)+" of the query, PostgreSQL said", e)
 }
 
@@ -94,6 +97,9 @@ func classify(err error, statementTimeout time.Duration) error {
 			return fail.Permanent.Errorf("PostgreSQL cancelled a statement that ran for more than %s", statementTimeout).
 				WithCode("RIVET_SOURCE_STATEMENT_TIMEOUT").
 				WithRemedy("raise tuning.statement_timeout_s, lower tuning.batch_size, or index the columns that the export filters and sorts by")
+		}
+		if e.Code == "55P03" {
+			return serverError("PostgreSQL said", e).WithCode("RIVET_SOURCE_LOCK_TIMEOUT")
 		}
 		return serverError("PostgreSQL said", e)
 	}

@@ -99,7 +99,11 @@ func (r *Run) finish(ctx context.Context) (published []*manifest.Manifest, err e
 		}
 	}
 	// A replaced part stays until no manifest lists it.
-	return published, r.Tidy(ctx)
+	if err := r.Tidy(ctx); err != nil || !r.record.Amends {
+		return published, err
+	}
+	// No run stands in for a repair.
+	return published, r.db.Update(func(tx *state.Tx) { tx.CloseRun(r.record.ID) })
 }
 
 // Close forgets finished runs, so that no later run stands in for them.

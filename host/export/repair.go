@@ -43,7 +43,8 @@ func (r *Runner) Repair(ctx context.Context, e *config.Export, o RepairOptions) 
 			return nil
 		}
 		err = guard(func() error { return x.amend(ctx, plan.Actions) })
-		err = cmp.Or(err, commit.Conclude(ctx, x.State, e.Name, manifest.Failed))
+		_, settleErr := commit.Settle(ctx, x.State, e.Name, manifest.Failed)
+		err = cmp.Or(err, settleErr)
 		x.reportRepair(repair, err)
 		return err
 	})

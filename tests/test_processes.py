@@ -18,6 +18,12 @@ GATED = {"table": "gated", "format": "csv", "max_file_size": "100KB", "tuning": 
 CHUNKED = {"mode": "chunked", "chunk_column": "id", "chunk_size": 4000, "parallel": 3}
 
 
+def reader_in_mid_stream(pg: Project, gate: Gate) -> int:
+    """Waits until the host has written some of the rows and the server holds back the rest."""
+    wait_until(lambda: len(list(pg.out.glob(".*.rivet-draft"))) > 1, "a whole draft")
+    return gate.reader()
+
+
 def assert_each_row_once(pg: Project) -> None:
     assert sorted_values(globbed_parts(pg.out)) == sorted_values(delivered_parts(pg.out)) == ALL_IDS
     others = set(pg.out.iterdir()) - set(latest_parts(pg.out)) - set(pg.out.glob("manifest*.json"))
@@ -30,7 +36,7 @@ def assert_each_row_once(pg: Project) -> None:
 def test_the_export_outlives_its_plugin(pg: Project, db: Database, gate: Gate, mode: Json, blow: int) -> None:
     pg.configure(GATED | mode)
     host = pg.start("run", "--reconcile")
-    first, plugin = gate.reader(), host.plugin()
+    first, plugin = reader_in_mid_stream(pg, gate), host.plugin()
     plugin.send_signal(blow)
     gate.reader(other_than=first)
     wait_until(lambda: first not in db.sessions(), "the first plugin's query to end")
@@ -38,6 +44,28 @@ def test_the_export_outlives_its_plugin(pg: Project, db: Database, gate: Gate, m
     assert "retrying" in host.wait().stderr
     assert not is_alive(plugin)
     assert_each_row_once(pg)
+
+
+def test_a_parallel_snapshot_starts_again_without_its_plugin(pg: Project, db: Database, gate: Gate) -> None:
+    # A view cannot be read in shares, so a policy puts the gate on the table itself.
+    reader = db.name + "_reader"
+    db.execute(
+        f"CREATE ROLE {reader} LOGIN PASSWORD '{PASSWORD}' IN ROLE pg_read_all_data",
+        "ALTER TABLE behind_gate ENABLE ROW LEVEL SECURITY",
+        "CREATE POLICY gate ON behind_gate USING (pass(id, note) IS NOT NULL)",
+    )
+    pg.source["url"] = db.url.replace("//rivet:", f"//{reader}:")
+    pg.configure(GATED | {"table": "behind_gate", "parallel": 3})
+    host = pg.start("run", "--reconcile")
+    first = reader_in_mid_stream(pg, gate)
+    db.execute("UPDATE behind_gate SET note = 'changed' WHERE id IN (1, 20000)")
+    host.plugin().kill()
+    gate.reader(other_than=first)
+    gate.open()
+    assert "one connection" not in host.wait().stderr
+    db.execute(f"DROP ROLE {reader}")
+    assert_each_row_once(pg)
+    assert sorted_values(latest_parts(pg.out), "note").count("changed") == 2
 
 
 def test_a_plugin_killed_with_no_retry_left_is_a_transient_failure(pg: Project, gate: Gate) -> None:
@@ -55,7 +83,7 @@ def test_a_killed_host_leaves_no_plugin_and_no_query(
     temporary = tmp_path_factory.mktemp("tmp")
     pg.configure(GATED | mode)
     host = pg.start("run", env={"TMPDIR": str(temporary)})
-    gate.reader()
+    reader_in_mid_stream(pg, gate)
     plugin = host.plugin()
     host.process.kill()
     host.wait(-signal.SIGKILL)
@@ -71,12 +99,13 @@ def test_a_killed_host_leaves_no_plugin_and_no_query(
 def test_an_interrupt_cancels_the_query(pg: Project, db: Database, gate: Gate, mode: Json, blow: int) -> None:
     pg.configure(GATED | mode, {"name": "next", "query": "SELECT 1", "destination": {"type": "local", "path": "next"}})
     host = pg.start("run", preexec_fn=lambda: signal.signal(blow, signal.SIG_DFL))
-    gate.reader()
+    reader_in_mid_stream(pg, gate)
     plugin = host.plugin()
     # A terminal signals the whole foreground group.
     os.killpg(host.pid, blow)
     result = host.wait(2)
-    assert not is_alive(plugin) and db.sessions("wait_event = 'advisory'") == []
+    assert not is_alive(plugin)
+    wait_until(lambda: not db.sessions(), "the query to end")
     assert_refused(pg, result, "[RIVET_INTERRUPTED]", "safe to run again")
     assert [manifest["status"] for manifest in run_manifests(pg.out)] == ["interrupted"]
     assert not (pg.dir / "next").exists()

@@ -66,6 +66,7 @@ def test_manifest(pg: Project, total: Json) -> None:
             "schema": "public",
             "table": "orders",
             "extraction": {"strategy": "full", "source_row_count": 500},
+            "plugin": {"name": "postgres", "version": ANY, "sha256": Matching("[0-9a-f]{64}")},
         },
         "destination": {"kind": "local", "uri": f"file://{pg.out}"},
         "format": "parquet",

@@ -26,8 +26,8 @@ class Terminal:
         def take_control() -> None:
             fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
-        streams = dict.fromkeys(["stdin", "stdout", "stderr"], self.device)
-        return project.start(*args, env={"TERM": "xterm"}, preexec_fn=take_control, **streams)
+        tty = self.device
+        return project.start(*args, env={"TERM": "xterm"}, preexec_fn=take_control, stdin=tty, stdout=tty, stderr=tty)
 
     def expect(self, pattern: str) -> None:
         def found() -> bool:

@@ -43,8 +43,9 @@ class Running:
         self._project = project
         self._files = contextlib.ExitStack()
         self._stdout, self._stderr = (self._files.enter_context(tempfile.TemporaryFile("ab+")) for _ in range(2))  # noqa: SIM115
-        defaults = {"cwd": project.dir, "stdin": subprocess.DEVNULL, "stdout": self._stdout, "stderr": self._stderr}
-        self.process = subprocess.Popen(command, env=env, start_new_session=True, **(defaults | options))
+        streams = {"stdin": subprocess.DEVNULL, "stdout": self._stdout, "stderr": self._stderr}
+        options = {"cwd": project.dir, **streams, **options}
+        self.process = subprocess.Popen(command, env=env, start_new_session=True, **options)
         self.pid = self.process.pid
 
     def plugin(self) -> psutil.Process:

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"net"
 	"net/url"
 	"strconv"
 	"strings"
 	"testing"
 
 	"go.mongodb.org/mongo-driver/v2/bson"
+	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/dns"
 
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/fail"
@@ -34,6 +36,23 @@ func TestWhoDecidesTLS(t *testing.T) {
 		}
 		equal(t, c.url+" "+c.mode, got, c.want)
 	}
+}
+
+func TestSRV(t *testing.T) {
+	saved := *dns.DefaultResolver
+	t.Cleanup(func() { *dns.DefaultResolver = saved })
+	dns.DefaultResolver.LookupTXT = func(string) ([]string, error) { return []string{"authSource=admin"}, nil }
+	dns.DefaultResolver.LookupSRV = func(_, _, name string) (string, []*net.SRV, error) {
+		if name != "cluster.db.example" {
+			return "", nil, &net.DNSError{Name: name, Err: "no such host"}
+		}
+		return "", []*net.SRV{{Target: "a.db.example.", Port: 1}}, nil
+	}
+	got := must(parseTarget(sdk.Connection{URL: "mongodb+srv://u:p@cluster.db.example/shop"}))
+	equal(t, "target", []any{got.address, got.database, got.options.Hosts, got.options.Auth.AuthSource, got.options.TLSConfig.InsecureSkipVerify},
+		[]any{"cluster.db.example", "shop", []string{"a.db.example:1"}, "admin", false})
+	_, err := parseTarget(sdk.Connection{URL: "mongodb+srv://other.db.example/shop"})
+	failsWith(t, err, fail.Transient, "no such host")
 }
 
 func TestBadURLsKeepTheirSecrets(t *testing.T) {

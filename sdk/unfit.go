@@ -14,7 +14,8 @@ import (
 type unfitValue struct {
 	field, row int
 	shown      string
-	validUTF8  bool
+	// These choose the override that mends it.
+	validUTF8, dated bool
 }
 
 // Text appends the value that text spells to v, which is the vector of field i or its
@@ -33,7 +34,8 @@ func (w *Writer) Unfit(i int, v *column.Vector, text []byte) {
 	case policy == pluginv1.Unfit_UNFIT_CLAMP && v.AppendNearest(text):
 		return
 	case policy == pluginv1.Unfit_UNFIT_UNSPECIFIED && w.firstUnfit == nil:
-		w.firstUnfit = &unfitValue{field: i, row: w.batch[i].Len, shown: show(text), validUTF8: utf8.Valid(text)}
+		_, dated := column.ParseTime(text)
+		w.firstUnfit = &unfitValue{dated: dated, field: i, row: w.batch[i].Len, shown: show(text), validUTF8: utf8.Valid(text)}
 	}
 	v.AppendNull()
 }
@@ -51,6 +53,8 @@ func (w *Writer) unfitError() error {
 	field, override := w.fields[unfit.field], column.Text
 	if !unfit.validUTF8 {
 		override = column.Binary
+	} else if kind := field.Type.Kind; kind.IsNanos() && unfit.dated {
+		override = map[bool]column.Kind{false: column.Timestamp, true: column.TimestampTZ}[kind.IsZoned()]
 	}
 	return fail.Refused.Errorf("column %q of %s has the value %s, which does not fit %s", field.Name, w.nameRow(unfit.row), unfit.shown, field.Type).
 		WithCode("RIVET_SOURCE_VALUE_UNREPRESENTABLE").

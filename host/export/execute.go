@@ -59,7 +59,11 @@ func (x *run) inSnapshot(ctx context.Context, plugin *client.Plugin, read func()
 			x.tasks = append(x.tasks, task{index: i, chunk: true, slices: []slice{{share: share}}})
 		}
 		if x.tasks == nil {
-			x.warn(report.PlanWarning, "parallel", "reading on one connection, because mode: full is one snapshot and %s; mode: chunked reads in parallel without one", shares.Reason)
+			instead := "mode: chunked"
+			if plugin.Spec.GetSource().GetWholeTablesOnly() {
+				instead = "a page size in the source's settings"
+			}
+			x.warn(report.PlanWarning, "parallel", "reading on one connection, because mode: full is one snapshot and %s; %s reads in parallel without one", shares.Reason, instead)
 			x.tasks = []task{{slices: []slice{{}}}}
 		}
 		return read()

@@ -13,7 +13,7 @@ import (
 )
 
 type pluginTestCommand struct {
-	Binary  string `arg:"" help:"The plugin's executable, in any language."`
+	Binary  string `arg:"" type:"path" help:"The plugin's executable, in any language."`
 	Fixture string `short:"f" placeholder:"FILE" help:"A JSON file of the source to open and what it holds."`
 	jsonFlag
 }

@@ -31,14 +31,14 @@ var (
 	badStatement = verdict{fail.Permanent, "check the export's table, query and column names"}
 )
 
-// verdicts is keyed by error number. Where MySQL and MariaDB differ, the other never sends it to us.
+// verdicts is keyed by error number.
 var verdicts = map[uint16]verdict{
 	1040: tooMany, 1203: tooMany, 1226: tooMany, 1461: tooMany,
 	1021: exhausted, 1037: exhausted, 1041: exhausted, 1114: exhausted, 1135: exhausted,
 	1047: notServing, 1053: notServing, 3032: notServing,
 	1927: lost, 2002: lost, 2003: lost, 2006: lost, 2013: lost, 3169: lost, 4031: lost, 9001: lost,
 	1213: conflict, 1412: conflict, 1615: conflict,
-	1045: badLogin, 1130: badLogin, 1698: badLogin,
+	1045: badLogin, 1130: badLogin, 1251: badLogin, 1698: badLogin,
 	1044: notGranted, 1142: notGranted, 1143: notGranted, 1370: notGranted,
 	1792: notReadOnly,
 	1038: {fail.Permanent, "raise sort_buffer_size, or index the columns that the export sorts by"},

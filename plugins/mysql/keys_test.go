@@ -129,15 +129,15 @@ func TestPagesUseTheIndex(t *testing.T) {
 				price decimal(9,2), tenant int, filler int, PRIMARY KEY (size, id), KEY (tenant, name, at), KEY (id), KEY (name), KEY (ref), KEY (at), KEY (price));
 			INSERT INTO t SELECT i, 1 + i % 3, i, unhex(md5(i)), from_unixtime(i), i, i % 2, i FROM ` + numbers(5000) + "; ANALYZE TABLE t")
 		q := d.table("t")
-		rowsRead := func() int {
-			var name string
-			var next, scanned int
-			for variable, into := range map[string]*int{"Handler_read_next": &next, "Handler_read_rnd_next": &scanned} {
-				if err := d.admin.QueryRowContext(t.Context(), "SHOW GLOBAL STATUS LIKE '"+variable+"'").Scan(&name, into); err != nil {
+		rowsRead := func() (sum int) {
+			for _, variable := range []string{"Handler_read_next", "Handler_read_rnd_next"} {
+				var count int
+				if err := d.admin.QueryRowContext(t.Context(), "SHOW GLOBAL STATUS LIKE '"+variable+"'").Scan(new(string), &count); err != nil {
 					t.Fatal(err)
 				}
+				sum += count
 			}
-			return next + scanned
+			return sum
 		}
 		for _, columns := range [][]string{{"size", "id"}, {"tenant", "name", "at"}, {"id"}, {"name"}, {"ref"}, {"at"}, {"price"}} {
 			page := sdk.Range{Key: sdk.Key{Columns: columns}}

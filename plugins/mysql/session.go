@@ -70,8 +70,8 @@ func (s *source) inTransaction(ctx context.Context, q sdk.Query, work func(*sess
 			_ = c.wire.Socket.Close()
 			s.kill(c.Comment)
 		})
-		// Otherwise database/sql would roll back while rows are being read past it.
 		defer context.AfterFunc(ctx, c.Interrupt)()
+		// On a cancel, database/sql would roll back while rows are being read past it.
 		c.Tx, err = conn.BeginTx(context.WithoutCancel(ctx), &sql.TxOptions{Isolation: sql.LevelRepeatableRead, ReadOnly: true})
 		if err != nil {
 			return err

@@ -1,4 +1,4 @@
-"""Exports each table with each tool, interleaved, and prints the medians and the goals.
+"""Exports each table of each source with each tool, interleaved, and prints the medians and the goals.
 
 The exit code is 1 if a tool failed or wrote the wrong number of rows; a missed goal is only reported.
 """
@@ -9,13 +9,13 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-import psycopg
-
 from bench import dataset, report, trial
 from bench.goals import Results
 from bench.process import RunError
 from bench.server import Server
-from bench.tools import FLOOR, Tool, all_tools
+from bench.sources import SOURCES
+from bench.sources.postgres import Origin
+from bench.tools import FLOOR, OPTIONAL, Tool, tools_for
 
 BUILT_RIVET = Path(__file__).parent.parent / "bin" / "rivet"
 
@@ -29,52 +29,72 @@ def parse_arguments() -> argparse.Namespace:
                 raise argparse.ArgumentTypeError(f"{', '.join(unknown)} is not among {', '.join(known)}")
             return text.split(",")
 
-        parser.add_argument(flag, type=parse, default=list(known), help=f"comma-separated: {', '.join(known)}")
+        names = ", ".join(f"{name} (only if named)" if name in OPTIONAL else name for name in known)
+        default = [name for name in known if name not in OPTIONAL]
+        parser.add_argument(flag, type=parse, default=default, help=f"comma-separated: {names}")
 
-    add_list("--tables", dataset.TABLES)
-    add_list("--tools", all_tools(BUILT_RIVET))
+    add_list("--sources", SOURCES)
+    add_list("--tables", dataset.WORKLOADS)
+    add_list("--tools", tools_for("postgres", dataset.NARROW, BUILT_RIVET))
     parser.add_argument("--runs", type=int, default=3, help="runs of each tool on each table (default 3)")
     parser.add_argument("--rivet", type=Path, default=BUILT_RIVET, help="the binary to time (default bin/rivet)")
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--scale", type=float, default=1, help="size of the tables to load (default 1)")
-    source.add_argument("--url", help="a database in which bench/postgres.sql is already loaded")
+    source.add_argument(
+        "--url",
+        help="a PostgreSQL database in which bench/postgres.sql is already loaded. The other sources copy their rows"
+        f" from it, and {dataset.SMALL_TABLES} is made as a database beside it",
+    )
     arguments = parser.parse_args()
     if arguments.runs < 1 or arguments.scale <= 0:
         parser.error("--runs and --scale must be positive")
     return arguments
 
 
-def measure(table: dataset.Table, tools: dict[str, Tool], runs: int, server: Server) -> Results:
+def measure(workload: dataset.Workload, tools: dict[str, Tool], runs: int, server: Server) -> Results:
     """Leaves out a tool that fails any of its runs."""
     samples: dict[str, list[trial.Result]] = {name: [] for name in tools}
     for run in range(runs):
-        print(f"{table.name}: run {run + 1} of {runs}", file=sys.stderr)
+        print(f"{workload.source} {workload.name}: run {run + 1} of {runs}", file=sys.stderr)
         for name in list(samples):
             try:
-                samples[name].append(trial.run(tools[name], table, server))
+                samples[name].append(trial.run(tools[name], workload, server))
             except (RunError, OSError) as error:
-                print(f"{name} failed on {table.name}: {error}", file=sys.stderr)
+                print(f"{name} failed on {workload.source} {workload.name}: {error}", file=sys.stderr)
                 del samples[name]
     return Results({name: trial.median(results) for name, results in samples.items()})
 
 
+def bench_source(name: str, origin: Origin, arguments: argparse.Namespace) -> list[bool]:
+    """Returns, for each row that it printed, whether the tool succeeded."""
+    source, rivet = SOURCES[name], arguments.rivet.absolute()
+    known = {table: tools_for(name, table, rivet) for table in arguments.tables if table in source.WORKLOADS}
+    chosen = {table: {tool: tools[tool] for tool in arguments.tools if tool in tools} for table, tools in known.items()}
+    if not (tables := [table for table in chosen if chosen[table]]):
+        return []
+    results: dict[str, Results] = {}
+    with source.start(origin) as url:
+        for table in tables:
+            workload = source.describe(url, table)
+            with source.monitor(workload.url) as server:
+                if not results:
+                    cores = len(os.sched_getaffinity(0))
+                    print(f"\n## {server.title}; cores: {cores}; runs behind each median: {arguments.runs}", flush=True)
+                if FLOOR in known[table]:
+                    trial.run(known[table][FLOOR], workload, server)  # warms the cache
+                results[table] = measure(workload, chosen[table], arguments.runs, server)
+            report.print_results(workload, list(chosen[table]), results[table])
+    report.print_goals(name, results)
+    return [tool in results[table] for table in tables for tool in chosen[table]]
+
+
 def main() -> int:
     arguments = parse_arguments()
-    url = arguments.url or dataset.load(os.environ["RIVET_BENCH_SERVER"], arguments.scale)
-    known = all_tools(arguments.rivet.absolute())
-    tools = {name: known[name] for name in arguments.tools}
-    results = {}
-    with psycopg.connect(url, autocommit=True) as db:
-        version, cores = db.info.parameter_status("server_version"), len(os.sched_getaffinity(0))
-        print(f"PostgreSQL {version}; cores: {cores}; runs behind each median: {arguments.runs}", flush=True)
-        server = Server(db)
-        for name in arguments.tables:
-            table = dataset.describe(url, name)
-            trial.run(known[FLOOR], table, server)  # warms the cache
-            results[name] = measure(table, tools, arguments.runs, server)
-            report.print_results(table, list(tools), results[name])
-    report.print_goals(results)
-    return int(any(len(measured) < len(tools) for measured in results.values()))
+    origin = Origin.at(arguments.url) if arguments.url else Origin(arguments.scale)
+    succeeded = [row for name in arguments.sources for row in bench_source(name, origin, arguments)]
+    if not succeeded:
+        raise SystemExit("none of those tools reads those tables from those sources")
+    return int(not all(succeeded))
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Rivet's performance goals on PostgreSQL. A figure that lacks one of its runs is NaN."""
+"""Rivet's performance goals. A figure that lacks one of its runs is NaN."""
 
 import statistics
 from collections.abc import Callable, Iterable
@@ -6,16 +6,18 @@ from dataclasses import dataclass, fields
 from math import inf, isnan, nan
 
 from bench import peers
+from bench.dataset import BULK, MIXED, NARROW, SMALL_TABLES, START_UP
 from bench.server import SAMPLE_INTERVAL_S
 from bench.tools import FLOOR
 from bench.trial import Result
 
 PEERS = ["reference", "reference-parallel", *peers.PEERS]
 FULL_EXPORTS = ["rivet", "rivet-parallel"]
+SQL = ("postgres", "mysql")
 
 
 class Results(dict[str, Result]):
-    """The medians of one table, by tool."""
+    """The medians of one workload, by tool."""
 
     def __missing__(self, tool: str) -> Result:
         return Result(*(nan for _ in fields(Result)))
@@ -36,8 +38,8 @@ class Goal:
     figure: Callable[[Results], float]
     at_least: float = -inf
     at_most: float = inf
-    # Says nothing about a table whose export is all start-up.
-    bulk_only: bool = False
+    sources: tuple[str, ...] = (*SQL, "mongo")
+    workloads: tuple[str, ...] = (*BULK, START_UP)
     # Judged by the geometric mean of the tables, not by each one.
     on_average: bool = False
 
@@ -74,9 +76,18 @@ def _sampled(duration: Callable[[Result], float]) -> Callable[[Results], float]:
     return lambda r: max(duration(r["rivet"]), SAMPLE_INTERVAL_S) / max(duration(r["reference"]), SAMPLE_INTERVAL_S)
 
 
+def _temp_bytes(r: Results) -> float:
+    return _highest(x.temp_bytes for x in r.of_rivet())
+
+
+def _per_server_second(seconds: Callable[[Result], float]) -> Callable[[Results], float]:
+    """The floor's server CPU is the least that reading the table costs."""
+    return lambda r: _ratio(seconds(r["rivet"]), r[FLOOR].server_cpu_s)
+
+
 GOALS = [
     Goal("Wall: fastest peer / faster of rivet, rivet-parallel", _lead, at_least=1),
-    Goal("The same, geometric mean", _lead, at_least=1.5, bulk_only=True, on_average=True),
+    Goal("The same, geometric mean", _lead, at_least=1.5, workloads=BULK, on_average=True),
     Goal("Wall: reference / rivet", _wall("reference", "rivet"), at_least=2),
     Goal("Wall: reference-parallel / rivet-parallel", _wall("reference-parallel", "rivet-parallel"), at_least=2),
     Goal(
@@ -89,18 +100,44 @@ GOALS = [
     ),
     Goal("Peak MiB: rivet-parallel", lambda r: r["rivet-parallel"].peak_mib, at_most=132),
     Goal("Output: rivet / fastest peer", lambda r: r["rivet"].output_mib / r.fastest(PEERS).output_mib, at_most=1),
-    Goal("Server temp bytes: highest row", lambda r: _highest(x.temp_bytes for x in r.of_rivet()), at_most=0),
-    Goal("Longest statement: rivet / reference", _sampled(lambda x: x.statement_s), at_most=1, bulk_only=True),
-    Goal("Longest transaction: rivet / reference", _sampled(lambda x: x.transaction_s), at_most=1, bulk_only=True),
+    Goal("Server temp bytes: highest row", _temp_bytes, at_most=0, sources=SQL),
     Goal(
-        "Server CPU: rivet / floor",
-        lambda r: _ratio(r["rivet"].server_cpu_s, r[FLOOR].server_cpu_s),
-        at_most=1.1,
-        bulk_only=True,
+        "Longest statement: rivet / reference",
+        _sampled(lambda x: x.statement_s),
+        at_most=1,
+        sources=SQL,
+        workloads=BULK,
     ),
-    Goal("Wall: rivet-keyset / rivet", _wall("rivet-keyset", "rivet"), at_most=1.15, bulk_only=True),
-    Goal("Wall: rivet-incremental / rivet", _wall("rivet-incremental", "rivet"), at_most=1.15, bulk_only=True),
-    Goal("Wall ms: rivet-nothing-new", lambda r: r["rivet-nothing-new"].wall_s * 1000, at_most=150),
-    Goal("Wall, 200 small tables: reference / rivet", lambda _: nan, at_least=10),
-    Goal("Wall, CDC backlog: reference / rivet", lambda _: nan, at_least=2),
+    Goal(
+        "Longest transaction: rivet / reference",
+        _sampled(lambda x: x.transaction_s),
+        at_most=1,
+        sources=SQL,
+        workloads=BULK,
+    ),
+    Goal("Server CPU: rivet / floor", _per_server_second(lambda x: x.server_cpu_s), at_most=1.1, workloads=BULK),
+    # On these tables MySQL's own work is most of what one stream takes.
+    Goal(
+        "Wall of rivet / server CPU of floor",
+        _per_server_second(lambda x: x.wall_s),
+        at_most=1.15,
+        sources=("mysql",),
+        workloads=(NARROW, MIXED),
+    ),
+    Goal("Wall: rivet-keyset / rivet", _wall("rivet-keyset", "rivet"), at_most=1.15, sources=SQL, workloads=BULK),
+    Goal(
+        "Wall: rivet-incremental / rivet",
+        _wall("rivet-incremental", "rivet"),
+        at_most=1.15,
+        sources=SQL,
+        workloads=BULK,
+    ),
+    Goal("Wall ms: rivet-nothing-new", lambda r: r["rivet-nothing-new"].wall_s * 1000, at_most=150, sources=SQL),
+    Goal(
+        "Wall, 200 small tables: reference / rivet",
+        _wall("reference", "rivet"),
+        at_least=10,
+        sources=("postgres",),
+        workloads=(SMALL_TABLES,),
+    ),
 ]

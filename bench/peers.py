@@ -16,12 +16,13 @@ def quote(text: str) -> str:
 def with_duckdb(url: str, table: str, file: str) -> None:
     import duckdb
 
+    engine = "mysql" if url.startswith("mysql:") else "postgres"
     packages = os.path.dirname(duckdb.__path__[0])
-    folder = f"{packages}/duckdb_extension_postgres_scanner/extensions/v{duckdb.__version__}"
+    folder = f"{packages}/duckdb_extension_{engine}_scanner/extensions/v{duckdb.__version__}"
     duckdb.connect(config={"autoinstall_known_extensions": False}).execute(f"""
-        LOAD {quote(folder + "/postgres_scanner.duckdb_extension")};
+        LOAD {quote(f"{folder}/{engine}_scanner.duckdb_extension")};
         SET preserve_insertion_order = false;
-        ATTACH {quote(url)} AS source (TYPE postgres, READ_ONLY);
+        ATTACH {quote(url)} AS source (TYPE {engine}, READ_ONLY);
         COPY (FROM source.{table}) TO {quote(file)} (COMPRESSION zstd)""")
 
 
@@ -29,10 +30,11 @@ def with_clickhouse(url: str, table: str, file: str) -> None:
     import chdb
 
     parts = urlsplit(url)
+    function = "mysql" if parts.scheme == "mysql" else "postgresql"
     source = [f"{parts.hostname}:{parts.port or 5432}", parts.path[1:], table, parts.username, parts.password]
     chdb.query(f"""
         INSERT INTO FUNCTION file({quote(file)}, 'Parquet')
-        SELECT * FROM postgresql({", ".join(quote(unquote(part or "")) for part in source)})
+        SELECT * FROM {function}({", ".join(quote(unquote(part or "")) for part in source)})
         SETTINGS output_format_parquet_compression_method = 'zstd'""")
 
 
@@ -69,6 +71,10 @@ PEERS = {
     "connectorx-parallel": with_connectorx_parallel,
     "adbc": with_adbc,
 }
+
+# ClickHouse and PyMongoArrow read MongoDB only into one column per field, which is a different job from
+# writing whole documents.
+READERS = {"postgres": list(PEERS), "mysql": [name for name in PEERS if name != "adbc"], "mongo": []}
 
 if __name__ == "__main__":
     PEERS[sys.argv[1]](*sys.argv[2:5])

@@ -2,7 +2,7 @@
 
 from math import inf, isnan
 
-from bench.dataset import START_UP_TABLE, Table
+from bench.dataset import Workload
 from bench.goals import GOALS, Goal, Results
 
 # Heading, field of Result, decimal places.
@@ -18,24 +18,25 @@ _COLUMNS = [
 ]
 
 
-def print_results(table: Table, tools: list[str], results: Results) -> None:
+def print_results(workload: Workload, tools: list[str], results: Results) -> None:
+    """Leaves out the figures that the source does not keep."""
+    columns = [column for column in _COLUMNS if any(not isnan(getattr(r, column[1])) for r in results.values())]
     rows = [
         [tool if tool in results else f"{tool} (failed)"]
-        + [_number(getattr(results[tool], field), places) for _, field, places in _COLUMNS]
+        + [_number(getattr(results[tool], field), places) for _, field, places in columns]
         for tool in tools
     ]
-    _print_table(f"{table.name} ({table.rows:,} rows)", ["Tool", *(heading for heading, _, _ in _COLUMNS)], rows)
+    title = f"{workload.source}: {workload.name} ({sum(table.rows for table in workload.tables):,} rows)"
+    _print_table(title, ["Tool", *(heading for heading, _, _ in columns)], rows)
 
 
-def print_goals(tables: dict[str, Results]) -> None:
+def print_goals(source: str, tables: dict[str, Results]) -> None:
     header = ["Goal", "Target", *tables, "Overall", "Verdict"]
-    _print_table("Goals", header, [_goal_row(goal, tables) for goal in GOALS])
+    _print_table(f"{source}: goals", header, [_goal_row(goal, tables) for goal in GOALS if source in goal.sources])
 
 
 def _goal_row(goal: Goal, tables: dict[str, Results]) -> list[str]:
-    figures = {
-        name: goal.figure(results) for name, results in tables.items() if not goal.bulk_only or name != START_UP_TABLE
-    }
+    figures = {name: goal.figure(results) for name, results in tables.items() if name in goal.workloads}
     overall = goal.overall(list(figures.values()))
     return [
         goal.name,

@@ -6,15 +6,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from bench import peers
-from bench.dataset import Table
+from bench import clients, peers
+from bench.dataset import SMALL_TABLES, Table, Workload
 
 FLOOR = "floor"
+# Timed only when --tools names them.
+OPTIONAL = ["rivet-zstd3"]
 OUTPUT = "out"
 REFERENCE_BINARY = Path(sys.executable).with_name("rivet")
 
-# Prepares a working directory, and returns a command line that writes to OUTPUT in it.
-Command = Callable[[Table, Path], list[str]]
+# The documents in a MongoDB page: as many as the rows in a chunk by default.
+_PAGE_SIZE = 100_000
+
+# Prepares a working directory, and returns a command line that writes each table to OUTPUT/<table> in it.
+Command = Callable[[Workload, Path], list[str]]
 
 
 @dataclass(frozen=True)
@@ -22,47 +27,67 @@ class Tool:
     command: Command
     # Timed on its second run, which must find nothing new.
     rerun: bool = False
+    # Writes no file, and prints the number of rows last.
+    discards: bool = False
 
 
-def all_tools(rivet: Path) -> dict[str, Tool]:
-    incremental = {"mode": "incremental", "cursor_column": "id"}
-    return {
-        FLOOR: Tool(_psql),
+def tools_for(source: str, workload: str, rivet: Path) -> dict[str, Tool]:
+    if workload == SMALL_TABLES:
+        return {"reference": Tool(_export(REFERENCE_BINARY)), "rivet": Tool(_export(rivet))}
+    split: dict[str, object] = {"mode": "chunked", "chunk_column": "id"}
+    if source == "mongo":
+        split = {"mongo": {"page_size": _PAGE_SIZE}}
+    tools = {
+        FLOOR: Tool(_floor, discards=True),
         "reference": Tool(_export(REFERENCE_BINARY)),
-        "reference-parallel": Tool(_export(REFERENCE_BINARY, mode="chunked", chunk_column="id", parallel=2)),
-        **{name: _library(name) for name in peers.PEERS},
+        "reference-parallel": Tool(_export(REFERENCE_BINARY, parallel=2, **split)),
+        **{name: _library(name) for name in peers.READERS[source]},
         "rivet": Tool(_export(rivet)),
-        "rivet-parallel": Tool(_export(rivet, parallel=2)),
+        "rivet-parallel": Tool(_export(rivet, parallel=2, **({} if source == "postgres" else split))),
         "rivet-verified": Tool(_export(rivet, "--validate", "--reconcile")),
-        "rivet-keyset": Tool(_export(rivet, mode="chunked", chunk_by_key="id")),
-        "rivet-incremental": Tool(_export(rivet, **incremental)),
-        "rivet-nothing-new": Tool(_export(rivet, **incremental), rerun=True),
         "rivet-csv": Tool(_export(rivet, format="csv")),
     }
+    if source != "mongo":
+        incremental = _export(rivet, mode="incremental", cursor_column="id")
+        tools["rivet-keyset"] = Tool(_export(rivet, mode="chunked", chunk_by_key="id"))
+        tools["rivet-incremental"] = Tool(incremental)
+        tools["rivet-nothing-new"] = Tool(incremental, rerun=True)
+    if source == "postgres":
+        tools["rivet-zstd3"] = Tool(_export(rivet, compression_level=3))
+    return tools
 
 
-def _psql(table: Table, _: Path) -> list[str]:
-    # The same as COPY TO STDOUT, but it prints the row count.
-    return ["psql", "-X", table.url, "-c", rf"\copy {table.name} TO '/dev/null' (FORMAT binary)"]
+def _floor(workload: Workload, _: Path) -> list[str]:
+    [table] = workload.tables
+    if workload.source == "postgres":
+        # The same as COPY TO STDOUT, but it prints the row count.
+        return ["psql", "-X", workload.url, "-c", rf"\copy {table.name} TO '/dev/null' (FORMAT binary)"]
+    return [sys.executable, clients.__file__, workload.source, workload.url, table.name]
 
 
 def _library(name: str) -> Tool:
-    return Tool(lambda table, _: [sys.executable, peers.__file__, name, table.url, table.name, f"{OUTPUT}/t.parquet"])
+    def command(workload: Workload, _: Path) -> list[str]:
+        [table] = workload.tables
+        return [sys.executable, peers.__file__, name, workload.url, table.name, f"{OUTPUT}/{table.name}/t.parquet"]
+
+    return Tool(command)
 
 
-def _export(binary: Path, *flags: str, **keys: object) -> Command:
-    def command(table: Table, folder: Path) -> list[str]:
-        source = _without_inet(table) if binary == REFERENCE_BINARY else {"table": table.name}
-        _write_config(table, folder, {**source, **keys})
+def _export(binary: Path, *flags: str, mongo: object = None, **keys: object) -> Command:
+    def export(table: Table) -> dict[str, object]:
+        rows = _without_inet(table) if binary == REFERENCE_BINARY else {"table": table.name}
+        destination = {"type": "local", "path": f"{OUTPUT}/{table.name}"}
+        return {"name": table.name, "mode": "full", "format": "parquet", "destination": destination, **rows, **keys}
+
+    def command(workload: Workload, folder: Path) -> list[str]:
+        source: dict[str, object] = {"type": workload.source, "url": workload.url, "environment": "local"}
+        if mongo:
+            source["mongo"] = mongo
+        config = {"source": source, "exports": list(map(export, workload.tables))}
+        (folder / "rivet.yaml").write_text(json.dumps(config, indent=2))
         return [str(binary), "run", "-c", "rivet.yaml", *flags]
 
     return command
-
-
-def _write_config(table: Table, folder: Path, keys: dict[str, object]) -> None:
-    export = {"name": table.name, "mode": "full", "format": "parquet", "destination": {"type": "local", "path": OUTPUT}}
-    config = {"source": {"type": "postgres", "url": table.url, "environment": "local"}, "exports": [export | keys]}
-    (folder / "rivet.yaml").write_text(json.dumps(config, indent=2))
 
 
 def _without_inet(table: Table) -> dict[str, str]:

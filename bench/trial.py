@@ -1,4 +1,4 @@
-"""Runs one tool on one table, and checks what it wrote."""
+"""Runs one tool on one workload, and checks what it wrote."""
 
 import statistics
 import tempfile
@@ -8,7 +8,7 @@ from pathlib import Path
 from pyarrow import csv, parquet
 
 from bench import process
-from bench.dataset import Table
+from bench.dataset import Workload
 from bench.server import Server
 from bench.tools import OUTPUT, Tool
 
@@ -29,28 +29,31 @@ def median(results: list[Result]) -> Result:
     return Result(*map(statistics.median, zip(*map(astuple, results), strict=True)))
 
 
-def run(tool: Tool, table: Table, server: Server) -> Result:
+def run(tool: Tool, workload: Workload, server: Server) -> Result:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        (folder / OUTPUT).mkdir()
-        command = tool.command(table, folder)
+        for table in workload.tables:
+            (folder / OUTPUT / table.name).mkdir(parents=True)
+        command = tool.command(workload, folder)
         if tool.rerun:
             with server.watch():
                 process.run(command, folder)
-        earlier = _data_files(folder)
+        earlier = _data_files(folder / OUTPUT)
         with server.watch() as cost:
             usage = process.run(command, folder)
-        files = _data_files(folder) - earlier
-        rows = int(usage.printed.split()[-1]) if command[0] == "psql" else sum(map(_count_rows, files))
-        output_mib = sum(file.stat().st_size for file in files) / 2**20
-    expected = 0 if tool.rerun else table.rows
-    if rows != expected:
-        raise process.RunError(f"wrote {rows} rows, not {expected}")
+        output_mib = 0.0
+        for table in workload.tables:
+            files = _data_files(folder / OUTPUT / table.name) - earlier
+            rows = int(usage.printed.split()[-1]) if tool.discards else sum(map(_count_rows, files))
+            expected = 0 if tool.rerun else table.rows
+            if rows != expected:
+                raise process.RunError(f"wrote {rows} rows of {table.name}, not {expected}")
+            output_mib += sum(file.stat().st_size for file in files) / 2**20
     return Result(usage.wall_s, usage.cpu_s, usage.peak_mib, output_mib, *astuple(cost))
 
 
 def _data_files(folder: Path) -> set[Path]:
-    return {file for file in (folder / OUTPUT).rglob("*") if file.suffix in (".parquet", ".csv")}
+    return {file for file in folder.rglob("*") if file.suffix in (".parquet", ".csv")}
 
 
 def _count_rows(file: Path) -> int:
@@ -58,7 +61,8 @@ def _count_rows(file: Path) -> int:
         return int(parquet.read_metadata(file).num_rows)
     batches = csv.open_csv(
         file,
+        read_options=csv.ReadOptions(skip_rows=1, autogenerate_column_names=True),
         parse_options=csv.ParseOptions(newlines_in_values=True),
-        convert_options=csv.ConvertOptions(include_columns=["id"]),
+        convert_options=csv.ConvertOptions(include_columns=["f0"]),
     )
     return sum(batch.num_rows for batch in batches)

@@ -1,6 +1,6 @@
 # MongoDB as a one-node replica set with authentication. It accepts both TLS and plaintext.
 
-server_install() { [ -x "$dev_dir/mongodb/bin/mongod" ] || { have micromamba && conda_install mongodb mongodb=8; }; }
+server_install() { install_mongo; }
 
 server_start() {
 	local dir=$run_dir/mongo password=Zq7-never-print-me-4Kx port
@@ -8,10 +8,10 @@ server_start() {
 	make_certificates "$dir"
 	"${as_server[@]}" sh -c 'umask 077 && cd "$1" && mkdir data && cat server.key server.pem >both.pem && openssl rand -hex 32 >key' sh "$dir"
 	# Fail points let tests cut connections and stall commands. A clean shutdown would take 15 s.
-	"${as_server[@]}" "$dev_dir/mongodb/bin/mongod" --dbpath "$dir/data" --bind_ip 127.0.0.1 --port "$port" --nounixsocket \
+	"${as_server[@]}" "${mongod[@]}" --dbpath "$dir/data" --port "$port" \
 		--replSet rivet --keyFile "$dir/key" --oplogSize 256 --wiredTigerCacheSizeGB 0.25 \
 		--tlsMode allowTLS --tlsCertificateKeyFile "$dir/both.pem" --tlsCAFile "$dir/ca.pem" --tlsAllowConnectionsWithoutCertificates \
-		--setParameter enableTestCommands=1 --setParameter diagnosticDataCollectionEnabled=false >"$dir/log" 2>&1 &
+		--setParameter enableTestCommands=1 >"$dir/log" 2>&1 &
 	on_exit kill -KILL $!
 	disown
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -107,7 +108,7 @@ def test_help_and_version() -> None:
     def rivet(*args: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run([RIVET, *args], capture_output=True, text=True)
 
-    assert rivet("--version").stdout.startswith("rivet 0.")
+    assert re.fullmatch(r"rivet \S+\n", rivet("--version").stdout)
     assert "--reconcile" in rivet("run", "--help").stdout
     bare = rivet()
     assert (bare.returncode, bare.stdout) == (2, "")

@@ -7,6 +7,7 @@ replace github.com/rivet-export/rivet/sdk => ../../sdk
 require (
 	github.com/go-sql-driver/mysql v1.11.0
 	github.com/rivet-export/rivet/sdk v0.0.0
+	pgregory.net/rapid v1.3.0
 )
 
 require (

@@ -63,7 +63,7 @@ func (s *source) Schema(_ context.Context, q sdk.Query) (sdk.Schema, error) {
 		schema.Keys = [][]string{{"id"}}
 		schema.Columns[1].NotNull = s.Flaw == "promises no NULLs"
 		return schema, nil
-	case "rows", "batch":
+	case "rows", "batch", "trickle":
 		return sdk.Columns(valueColumns...), nil
 	}
 	return sdk.Columns(sdk.Text("text")), nil
@@ -86,7 +86,9 @@ func (s *source) Read(ctx context.Context, q sdk.Query, out *sdk.Writer) error {
 	case "trickle":
 		for range 3 {
 			time.Sleep(5 * q.StatementTimeout)
-			_ = out.Row("drip") // a Writer keeps its error
+			_ = out.EndRows() // with no rows; a Writer keeps its error
+			time.Sleep(5 * q.StatementTimeout)
+			_ = out.Row(make([]any, len(valueColumns))...)
 		}
 		return nil
 	case "settings":

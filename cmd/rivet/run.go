@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"slices"
 
 	"github.com/vbauerster/cupwriter"
 
@@ -47,20 +48,16 @@ func (c *runCommand) Run(a *app) error {
 		r.Validate, r.Reconcile, r.Resume, r.Force = c.ReadBack || c.Reconcile, c.Reconcile, c.Resume, c.Force
 		var runs []*report.Summary
 		var failed failures
-		for _, e := range exports {
-			// Redrawing a bar would erase the rows that share its screen.
-			if r.Progress = a.stderr; e.Destination.Type == config.Stdout && stdoutIsTerminal() {
-				r.Progress = progress.New(nil) // shows nothing
-			}
-			s := r.Run(a.ctx, e)
+		// Redrawing a bar would erase the rows that share its screen.
+		if stdoutIsTerminal() && slices.ContainsFunc(exports, func(e *config.Export) bool { return e.Destination.Type == config.Stdout }) {
+			r.Progress = progress.New(nil) // shows nothing
+		}
+		r.RunAll(a.ctx, exports, func(s *report.Summary) {
 			a.printSummary(s)
 			if runs = append(runs, s); s.Err != nil {
-				failed = append(failed, aboutExport(e.Name, s.Err))
+				failed = append(failed, aboutExport(s.Export, s.Err))
 			}
-			if s.Err != nil && a.ctx.Err() != nil {
-				break
-			}
-		}
+		})
 		if err := c.printTotals(a, r, report.Total(c.Config, started, runs)); err != nil {
 			failed = append(failed, err)
 		}

@@ -73,6 +73,7 @@ func (x *run) extract(ctx context.Context) error {
 	if err := x.execute(ctx); err != nil {
 		return err
 	}
+	x.leaveSource()
 	if err := x.judge(); err != nil {
 		return x.gateFailed(ctx, err)
 	}

@@ -28,7 +28,7 @@ import (
 	"github.com/rivet-export/rivet/sdk/model"
 )
 
-// Runner runs the exports of one config, one at a time.
+// Runner runs the exports of one config.
 type Runner struct {
 	Config   *config.Config
 	State    *state.DB
@@ -50,6 +50,7 @@ type run struct {
 	source  source.Retrier
 	// started is when the run first began, which is earlier than the summary says if it was resumed.
 	started time.Time
+	turn    turn
 
 	query  model.Query
 	layout layout
@@ -80,10 +81,9 @@ func (r *Runner) newRun(e *config.Export) *run {
 
 func (x *run) setID(id string) { x.summary.RunID, x.journal.RunID = id, id }
 
-// Run runs one export and records how it went. The summary's Err is its failure.
-func (r *Runner) Run(ctx context.Context, e *config.Export) *report.Summary {
-	x := r.newRun(e)
-	slog.Info("starting in mode "+string(e.Mode), "export", e.Name)
+// perform runs the export and records how it went.
+func (x *run) perform(ctx context.Context) {
+	slog.Info("starting in mode "+string(x.export.Mode), "export", x.export.Name)
 	// Recording closes the run, so it too needs the lock.
 	err := x.locked(ctx, func() error {
 		x.finish(guard(func() error { return x.deliver(ctx) }))
@@ -92,7 +92,6 @@ func (r *Runner) Run(ctx context.Context, e *config.Export) *report.Summary {
 	if err != nil {
 		x.finish(err)
 	}
-	return x.summary
 }
 
 // finish completes the summary of a run that ended with cause, and records it.

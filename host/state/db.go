@@ -2,7 +2,7 @@
 package state
 
 import (
-	"cmp"
+	"context"
 	"database/sql"
 	"embed"
 	"errors"
@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -28,8 +29,12 @@ const applicationID = 0x52495654
 
 // DB is the state database. It is safe for concurrent use.
 type DB struct {
-	sql  *sql.DB
 	path string
+	sql  *sql.DB
+
+	mu         sync.Mutex
+	conn       *sql.Conn
+	statements map[string]*sql.Stmt
 }
 
 // Path is where the state of the config in dir lives.
@@ -73,11 +78,14 @@ func Peek(path string) (*DB, error) {
 }
 
 func (db *DB) connect(uri string) (err error) {
-	db.sql, err = sql.Open("sqlite", uri+"?_txlock=immediate&_pragma=busy_timeout(600000)&_pragma=synchronous(FULL)")
+	db.sql, err = sql.Open("sqlite", uri+"?_pragma=busy_timeout(600000)&_pragma=synchronous(FULL)")
 	if err != nil {
 		return db.explain(err)
 	}
-	db.sql.SetMaxOpenConns(1)
+	db.statements = map[string]*sql.Stmt{}
+	if db.conn, err = db.sql.Conn(context.Background()); err != nil {
+		return db.explain(errors.Join(err, db.sql.Close()))
+	}
 	if err = db.migrate(); err != nil {
 		db.Close()
 	}
@@ -87,7 +95,7 @@ func (db *DB) connect(uri string) (err error) {
 func (db *DB) migrate() error {
 	var id, version, tables int
 	const inspect = `SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version`
-	if err := db.sql.QueryRow(inspect).Scan(&id, &version, &tables); err != nil {
+	if err := db.conn.QueryRowContext(context.Background(), inspect).Scan(&id, &version, &tables); err != nil {
 		return db.explain(err)
 	}
 	steps, _ := fs.Glob(migrations, "migrations/*.sql")
@@ -101,7 +109,7 @@ func (db *DB) migrate() error {
 	case version == len(steps):
 		return nil
 	}
-	if _, err := db.sql.Exec(`PRAGMA journal_mode = WAL`); err != nil {
+	if _, err := db.conn.ExecContext(context.Background(), `PRAGMA journal_mode = WAL`); err != nil {
 		return db.explain(err)
 	}
 	return db.Update(func(tx *Tx) {
@@ -115,7 +123,12 @@ func (db *DB) migrate() error {
 }
 
 // Close closes the database. What was committed is already durable.
-func (db *DB) Close() { _ = db.sql.Close() }
+func (db *DB) Close() {
+	for _, statement := range db.statements {
+		_ = statement.Close()
+	}
+	_, _ = db.conn.Close(), db.sql.Close()
+}
 
 func (db *DB) explain(err error) error {
 	if _, classified := errors.AsType[*fail.Error](err); err == nil || classified {
@@ -124,63 +137,6 @@ func (db *DB) explain(err error) error {
 	return fail.Permanent.Errorf("cannot use the state in %s: %w", db.path, err).WithCode("RIVET_STATE_UNUSABLE").
 		WithRemedy("make sure that it is an intact Rivet state file on a writable disk with free space, or set RIVET_STATE_URL")
 }
-
-// Tx is a transaction. After its first error it does nothing, and Update reports that error.
-type Tx struct {
-	sql *sql.Tx
-	err error
-}
-
-// Update makes all of the changes durable, or none.
-func (db *DB) Update(change func(*Tx)) error {
-	begun, err := db.sql.Begin()
-	if err != nil {
-		return db.explain(err)
-	}
-	defer func() { _ = begun.Rollback() }() // does nothing after Commit
-	tx := &Tx{sql: begun}
-	if change(tx); tx.err == nil {
-		tx.err = begun.Commit()
-	}
-	return db.explain(tx.err)
-}
-
-// Fail rolls the transaction back, unless err is nil.
-func (tx *Tx) Fail(err error) { tx.err = cmp.Or(tx.err, err) }
-
-func (tx *Tx) exec(statement string, args ...any) {
-	if tx.err == nil {
-		_, tx.err = tx.sql.Exec(statement, args...)
-	}
-}
-
-// list runs a query and scans each row into the fields of a T.
-func list[T any](db *DB, fields func(*T) []any, query string, args ...any) ([]T, error) {
-	rows, err := db.sql.Query(query, args...)
-	if err != nil {
-		return nil, db.explain(err)
-	}
-	defer rows.Close()
-	found := []T{}
-	for rows.Next() {
-		var item T
-		if err := rows.Scan(fields(&item)...); err != nil {
-			return nil, db.explain(err)
-		}
-		found = append(found, item)
-	}
-	return found, db.explain(rows.Err())
-}
-
-// first is the first item of a list, or nil.
-func first[T any](items []T, err error) (*T, error) {
-	if len(items) == 0 {
-		return nil, err
-	}
-	return &items[0], nil
-}
-
-func itself[T any](item *T) []any { return []any{item} }
 
 // Stamp is t as the state and the reports spell it.
 func Stamp(t time.Time) string { return t.UTC().Format("2006-01-02T15:04:05.000Z") }

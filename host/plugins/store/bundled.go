@@ -2,6 +2,8 @@ package store
 
 import (
 	"cmp"
+	"errors"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -28,7 +30,9 @@ func Bundled() (Bundle, error) {
 func (b Bundle) Find(name string) (string, error) {
 	binary := filepath.Join(string(b), release.BinaryPrefix+name)
 	path, err := exec.LookPath(binary)
-	if err != nil {
+	if errors.Is(err, fs.ErrPermission) {
+		return "", fail.Permanent.Errorf("%s may not be run", binary).WithCode("RIVET_PLUGIN_NOT_FOUND").WithRemedy("make it executable with chmod +x")
+	} else if err != nil {
 		return "", fail.Permanent.Errorf("the source type %q needs the executable %s", name, binary).WithCode("RIVET_PLUGIN_NOT_FOUND").
 			WithRemedy("put the plugin there, pin it under plugins:, or use an installed type: %s", cmp.Or(strings.Join(b.Names(), ", "), "there is none"))
 	}

@@ -8,7 +8,6 @@ import random
 import shutil
 import signal
 import sqlite3
-import subprocess
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -162,32 +161,42 @@ def landed() -> Iterator[Counter[str]]:
     )
 
 
-def kill_after(scene: Scene, victim: str, delay: float) -> tuple[bool, bool]:
-    """Starts a run and kills part of it. Says whether the kill landed, and whether the run finished."""
-    before = scene.finished_runs()
-    host = scene.project.start("run")
-    with contextlib.suppress(subprocess.TimeoutExpired):
-        host.process.wait(delay)
-    if victim == "host":
+class Killer:
+    """Kills at random instants of a run, and keeps its idea of a run's length in step with the machine."""
+
+    def __init__(self, scene: Scene, seed: str):
+        self._scene, self._random = scene, random.Random(seed)
+        began = time.monotonic()
+        scene.project.run()
+        self._span = time.monotonic() - began
+
+    def strike(self, kills: Counter[str]) -> bool:
+        """Starts a run, kills part of it and counts the kill if it landed. Says whether the run finished."""
+        victim = self._random.choice(["host", "host", "plugin"])
+        before = self._scene.finished_runs()
+        host = self._scene.project.start("run")
+        # Later instants are likelier, because nothing is at stake while the host starts.
+        time.sleep(self._random.triangular(0, self._span, self._span * 0.7))
+        too_late = host.process.poll() is not None
+        self._span *= 0.85 if too_late else 1.02
+        if victim == "plugin":
+            with contextlib.suppress(psutil.NoSuchProcess):
+                for plugin in [] if too_late else plugins_of(host.pid):
+                    plugin.kill()
+            kills[victim] += "retrying" in host.wait().stderr
+            return True
         host.process.kill()
-        code = host.wait(None).code
-        assert code in (0, KILLED), host.stderr()
-        finished = scene.finished_runs() > before
-        assert finished or code == KILLED
-        return not finished, finished
-    with contextlib.suppress(psutil.NoSuchProcess):
-        for plugin in plugins_of(host.pid) if host.process.returncode is None else []:
-            plugin.kill()
-    return "retrying" in host.wait().stderr, True
+        result = host.wait(None)
+        finished = self._scene.finished_runs() > before
+        assert result.code == KILLED or (finished and result.code == 0), result.stderr
+        kills[victim] += not finished
+        return finished
 
 
 @pytest.mark.parametrize("scene", CASES, indirect=True, ids="-".join)
 def test_random_kills(scene: Scene, landed: Counter[str], request: pytest.FixtureRequest) -> None:
     wanted = math.ceil(int(os.environ.get("RIVET_SOAK_KILLS", 4 * len(CASES))) / len(CASES))
-    chance = random.Random(request.node.name)
-    began = time.monotonic()
-    scene.project.run()
-    span = time.monotonic() - began
+    killer = Killer(scene, request.node.name)
     for rounds in itertools.count():
         if wanted <= 0:
             break
@@ -197,12 +206,8 @@ def test_random_kills(scene: Scene, landed: Counter[str], request: pytest.Fixtur
         with scene.writer.running():
             finished = False
             while not finished and kills.total() < min(wanted, 3):
-                victim = chance.choice(["host", "host", "plugin"])
-                hit, finished = kill_after(scene, victim, chance.uniform(0, span))
+                finished = killer.strike(kills)
                 assert_whole(scene.project.out)
-                kills[victim] += hit
-                # Whatever the machine's speed, about one kill in five comes after the end.
-                span *= 1.05 if hit else 0.8
             if not finished:
                 scene.project.run()
         scene.check()

@@ -72,7 +72,7 @@ def test_column_may_live_only_in_the_path(pg: Project) -> None:
 )
 def test_table_is_read_once_however_many_buckets(pg: Project, db: Database, mode: Json) -> None:
     db.execute(
-        "CREATE TABLE wide (id int PRIMARY KEY, at date)",
+        "CREATE TABLE wide (id int PRIMARY KEY, at date) WITH (autovacuum_enabled = false)",
         "INSERT INTO wide SELECT i, '2024-01-01'::date + i % 20 FROM generate_series(1, 1000) i",
         f"ALTER DATABASE {db.name} SET random_page_cost = 1",
     )

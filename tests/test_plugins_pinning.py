@@ -11,6 +11,7 @@ import tarfile
 from pathlib import Path
 
 import pytest
+from support.gate import Gate
 from support.mirrors import PLATFORM, REPO, call, serve, sha256
 from support.outputs import latest_parts, manifest, sorted_values
 from support.processes import wait_until
@@ -135,6 +136,22 @@ def test_a_changed_binary_is_refused_before_it_starts(pinned: Project, store: Pa
     assert not trace.exists()
     pinned.rivet("plugin", "install")
     pinned.run()
+
+
+def test_a_restart_checks_the_binary_again(pg: Project, gate: Gate, tmp_path: Path, store: Path) -> None:
+    call(RIVET, "plugin", "package", BIN / "rivet-plugin-postgres", "-o", tmp_path)
+    version = next(tmp_path.glob("*.tar.gz")).name.split("_")[1]
+    pg.env["RIVET_PLUGIN_DIR"] = str(store)
+    pg.configure({"table": "gated"}, plugins={"postgres": {"version": version, "mirror": ".."}})
+    pg.rivet("plugin", "install")
+    host = pg.start("run")
+    gate.reader()
+    binary = store / installed(store)[0]
+    binary.unlink()
+    trace = impostor(binary)
+    host.plugin().kill()
+    assert "RIVET_PLUGIN_HASH_MISMATCH" in host.wait(5).stderr
+    assert not trace.exists()
 
 
 def test_a_binary_that_reports_another_version_is_refused(pinned: Project, builds: Path, mirror: Path) -> None:

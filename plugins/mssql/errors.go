@@ -5,14 +5,13 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"io"
-	"net"
 	"slices"
 	"strings"
 
 	mssql "github.com/microsoft/go-mssqldb"
 
 	"github.com/rivet-export/rivet/sdk/fail"
+	"github.com/rivet-export/rivet/sdk/socket"
 )
 
 type verdict struct {
@@ -89,10 +88,8 @@ func classify(err error) error {
 var unwrappedFailures = []string{"failed to send ", "Reading PLP type failed"}
 
 func isNetwork(err error) bool {
-	_, network := errors.AsType[net.Error](err)
 	_, cutShort := errors.AsType[mssql.StreamError](err)
-	return network || cutShort || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) ||
-		errors.Is(err, driver.ErrBadConn) || errors.Is(err, sql.ErrConnDone) ||
+	return cutShort || socket.Failed(err, driver.ErrBadConn, sql.ErrConnDone) ||
 		slices.ContainsFunc(unwrappedFailures, func(start string) bool { return strings.HasPrefix(err.Error(), start) })
 }
 

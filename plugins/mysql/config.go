@@ -14,10 +14,8 @@ import (
 
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/fail"
+	"github.com/rivet-export/rivet/sdk/socket"
 )
-
-// dialer notices a silent peer within a minute.
-var dialer = net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interval: 10 * time.Second, Count: 3}}
 
 // errBadURL gives no detail, because any part of a misread URL may be the password.
 var errBadURL = fail.Permanent.Errorf("the MySQL URL is malformed").
@@ -31,7 +29,7 @@ var tlsModes = map[string]string{
 
 func parseConfig(c sdk.Connection) (*mysql.Config, error) {
 	config := mysql.NewConfig()
-	config.Timeout, config.DialFunc, config.Logger = 15*time.Second, dialer.DialContext, &mysql.NopLogger{}
+	config.Timeout, config.DialFunc, config.Logger = 15*time.Second, socket.Dial, &mysql.NopLogger{}
 	config.ConnectionAttributes = "program_name:rivet"
 	if c.URL != "" {
 		parameters, err := splitURL(&c)

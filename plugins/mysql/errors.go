@@ -5,13 +5,13 @@ import (
 	"database/sql"
 	"database/sql/driver"
 	"errors"
-	"io"
 	"net"
 	"strings"
 
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/rivet-export/rivet/sdk/fail"
+	"github.com/rivet-export/rivet/sdk/socket"
 )
 
 type verdict struct {
@@ -79,13 +79,7 @@ func classify(err error) error {
 }
 
 func isNetwork(err error) bool {
-	for _, sign := range []error{io.EOF, io.ErrUnexpectedEOF, driver.ErrBadConn, sql.ErrConnDone, mysql.ErrInvalidConn, mysql.ErrPktSync} {
-		if errors.Is(err, sign) {
-			return true
-		}
-	}
-	_, network := errors.AsType[net.Error](err)
-	return network
+	return socket.Failed(err, driver.ErrBadConn, sql.ErrConnDone, mysql.ErrInvalidConn, mysql.ErrPktSync)
 }
 
 func classifyConnect(err error, address string) error {

@@ -4,14 +4,12 @@ import (
 	"cmp"
 	"crypto/tls"
 	"errors"
-	"net"
 	"net/url"
 	"os"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -27,9 +25,6 @@ var environment = []string{
 
 // defaults yield to the user's variables, as those do to the URL.
 var defaults = map[string]string{"PGAPPNAME": "rivet", "PGCONNECT_TIMEOUT": "15"}
-
-// dialer notices a silent peer within a minute.
-var dialer = net.Dialer{KeepAliveConfig: net.KeepAliveConfig{Enable: true, Idle: 30 * time.Second, Interval: 10 * time.Second, Count: 3}}
 
 func parseConfig(c sdk.Connection) (*pgconn.Config, error) {
 	config, err := parseWithDefaultTLS(c, "verify-full")

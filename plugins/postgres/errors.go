@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"io"
 	"net"
 	"strconv"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/rivet-export/rivet/sdk/fail"
+	"github.com/rivet-export/rivet/sdk/socket"
 )
 
 type verdict struct {
@@ -109,10 +109,7 @@ func classify(err error, statementTimeout time.Duration) error {
 	return err
 }
 
-func isNetwork(err error) bool {
-	_, network := errors.AsType[net.Error](err)
-	return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
-}
+func isNetwork(err error) bool { return socket.Failed(err, pgconn.ErrConnClosed) }
 
 func classifyConnect(err error, address string) error {
 	prefix := "cannot connect to PostgreSQL at " + address

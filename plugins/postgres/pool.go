@@ -9,8 +9,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgproto3"
 
-	"github.com/rivet-export/rivet/plugins/postgres/internal/portal"
 	"github.com/rivet-export/rivet/sdk/fail"
+	"github.com/rivet-export/rivet/sdk/socket"
 )
 
 // hangUpWait bounds a goodbye or a cancel request.
@@ -73,11 +73,11 @@ func (s *source) takeIdle() (conn *session) {
 func (s *source) connect(ctx context.Context) (*session, error) {
 	config := s.config.Copy()
 	config.DialFunc = func(ctx context.Context, network, address string) (net.Conn, error) {
-		conn, err := dialer.DialContext(ctx, network, address)
+		conn, err := socket.Dial(ctx, network, address)
 		if err != nil {
 			return nil, err
 		}
-		return &portal.Socket{Conn: conn}, nil
+		return &socket.Conn{Conn: conn}, nil
 	}
 	pg, err := pgconn.ConnectConfig(ctx, config)
 	if ctx.Err() != nil && err != nil {
@@ -86,11 +86,7 @@ func (s *source) connect(ctx context.Context) (*session, error) {
 	if err != nil {
 		return nil, classifyConnect(err, s.address())
 	}
-	conn := pg.Conn()
-	if encrypted, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		conn = encrypted.NetConn()
-	}
-	return &session{pg: pg, socket: conn.(*portal.Socket)}, nil
+	return &session{pg: pg, socket: socket.UnderTLS(pg.Conn()).(*socket.Conn)}, nil
 }
 
 // abort stops what the server is doing for us, and hangs up. It may run during any other method.

@@ -14,13 +14,14 @@ import (
 
 	"github.com/rivet-export/rivet/plugins/postgres/internal/portal"
 	"github.com/rivet-export/rivet/sdk"
+	"github.com/rivet-export/rivet/sdk/socket"
 	"github.com/rivet-export/rivet/sdk/sqlslice"
 )
 
 // session is one connection. Its methods take no context, because abort ends them.
 type session struct {
 	pg     *pgconn.PgConn
-	socket *portal.Socket
+	socket *socket.Conn
 	buffer portal.Buffer
 	// queued goes out with the next request, which saves a round trip.
 	queued []request

@@ -4,17 +4,19 @@ package wire
 
 import (
 	"errors"
-	"io"
+	"math"
 	"net"
 	"reflect"
 	"unsafe"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/rivet-export/rivet/sdk/socket"
 )
 
 // Conn is a driver's connection. The driver must leave it alone from Prepare until Close.
 type Conn struct {
-	stream io.ReadWriter
+	stream socket.Conn
 	// Socket is what lies under any TLS. Closing it ends whatever is using the connection.
 	Socket net.Conn
 	// The capabilities that shape a result.
@@ -23,7 +25,7 @@ type Conn struct {
 	sequence byte
 	buffer   []byte
 	unread   []byte
-	pacer    pacer
+	received int
 }
 
 const (
@@ -32,7 +34,7 @@ const (
 )
 
 // Borrow takes the value that sql.Conn.Raw gives. The driver offers no way to reach its
-// TLS stream, so this reads four of its fields; go.mod pins the version that has them.
+// TLS stream, so this reads three of its fields; go.mod pins the version that has them.
 func Borrow(driverConn any) (*Conn, error) {
 	conn := reflect.ValueOf(driverConn).Elem()
 	netConn := func(name string) net.Conn {
@@ -41,13 +43,13 @@ func Borrow(driverConn any) (*Conn, error) {
 		}
 		return nil
 	}
-	stream, socket := netConn("netConn"), netConn("rawConn")
+	stream := netConn("netConn")
 	basic, extended := conn.FieldByName("capabilities"), conn.FieldByName("extCapabilities")
-	if stream == nil || socket == nil || !basic.CanUint() || !extended.CanUint() {
+	if stream == nil || !basic.CanUint() || !extended.CanUint() {
 		return nil, errors.New("the plugin was built with a version of the MySQL driver that it does not know")
 	}
 	return &Conn{
-		stream: stream, Socket: socket, pacer: pacer{conn: stream, socket: socket},
+		stream: socket.Conn{Conn: stream}, Socket: socket.UnderTLS(stream),
 		sendsEOF: basic.Uint()&clientDeprecateEOF == 0, cachesColumns: extended.Uint()&mariaDBCacheMetadata != 0,
 	}, nil
 }
@@ -57,6 +59,8 @@ const (
 	// A packet of maxPayload bytes is continued by the next.
 	maxPayload = 1<<24 - 1
 	bufferSize = 256 << 10
+	// A result that has reached longResult bytes is taken to go on.
+	longResult = 256 << 10
 )
 
 func (c *Conn) send(payload []byte) error {
@@ -78,8 +82,12 @@ func (c *Conn) fill(n int) error {
 	}
 	have := copy(c.buffer, c.unread)
 	for have < n {
+		if c.received >= longResult {
+			c.stream.Expect(math.MaxInt)
+		}
 		// Reading no further ahead than this keeps the bytes in the processor's cache.
-		read, err := c.pacer.read(c.buffer[have:max(n, bufferSize)])
+		read, err := c.stream.Read(c.buffer[have:max(n, bufferSize)])
+		c.received += read
 		if have += read; err != nil && have < n {
 			return err
 		}

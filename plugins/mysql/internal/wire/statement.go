@@ -137,7 +137,7 @@ func (s *Statement) Next(growing func(start []byte) error) ([]byte, error) {
 	case err != nil || row[0] == okMark:
 		return row, err
 	case row[0] == endMark:
-		s.conn.pacer.bePrompt()
+		s.conn.stream.Release()
 		return nil, nil
 	}
 	return nil, mysql.ErrMalformPkt

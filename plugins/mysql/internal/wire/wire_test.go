@@ -10,6 +10,8 @@ import (
 	"testing/iotest"
 
 	"github.com/go-sql-driver/mysql"
+
+	"github.com/rivet-export/rivet/sdk/socket"
 )
 
 // script is a server that says the same whatever it is sent.
@@ -39,7 +41,7 @@ const (
 // query reads the one result in answers, a byte at a time.
 func query(answers []byte, sendsEOF, cachesColumns bool) (rows []string, err error) {
 	server := script{answers: iotest.OneByteReader(bytes.NewReader(answers))}
-	c := &Conn{stream: server, pacer: pacer{conn: server}, sendsEOF: sendsEOF, cachesColumns: cachesColumns}
+	c := &Conn{stream: socket.Conn{Conn: server}, sendsEOF: sendsEOF, cachesColumns: cachesColumns}
 	s, err := c.Prepare("SELECT")
 	if err == nil {
 		err = s.Execute(nil)

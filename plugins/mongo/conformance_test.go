@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"net"
-	"net/url"
 	"slices"
 	"strings"
 	"testing"
@@ -12,15 +10,8 @@ import (
 
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/conformance"
-	"github.com/rivet-export/rivet/sdk/conformance/conformancetest"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 )
-
-// closedPort is a loopback port that was ours a moment ago.
-func closedPort() string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().String()
-}
 
 func (d *database) view(name, on string, stages ...any) {
 	d.t.Helper()
@@ -47,11 +38,8 @@ func TestConformance(t *testing.T) {
 	d.view("bulk", "large", doc("$set", doc("n", doc("$range", bson.A{0, 1000}))), doc("$unwind", "$n"))
 	d.slowView("slow")
 
-	password, _ := d.url.User.Password()
-	rejected, unreachable := *d.url, *d.url
-	rejected.User, unreachable.Host = url.UserPassword(d.url.User.Username(), "wrong-"+password), closedPort()
-	conformancetest.Run(t, binary, conformance.Fixture{
-		Name: "mongo", Source: conformance.Source{URL: d.url.String()}, Secrets: []string{password},
+	fixture := ct.OnServer(d.url, conformance.Fixture{
+		Name: "mongo",
 		Types: &conformance.Types{Relation: conformance.Relation{Table: "types"}, Columns: []conformance.Column{
 			{Name: "_id", Type: "text", Values: []any{"0000000000000000000000ab", "é", "1.5"}},
 			{Name: "document", Type: "json", Values: []any{
@@ -59,13 +47,13 @@ func TestConformance(t *testing.T) {
 				`{"_id":"é","n":1152921504606846976}`, `{"_id":1.5,"a":[null]}`,
 			}},
 		}},
-		Empty:       &conformance.Relation{Table: "empty"},
-		Large:       &conformance.Large{Relation: conformance.Relation{Table: "large"}, Rows: 3000, Keys: []sdk.Key{byKey}},
-		Bulk:        &conformance.Relation{Table: "bulk"},
-		Failing:     &conformance.Relation{Table: "missing"},
-		Slow:        &conformance.Slow{Relation: conformance.Relation{Table: "slow"}, TimesOut: true},
-		Rejected:    &conformance.Source{URL: rejected.String()},
-		Unreachable: &conformance.Source{URL: unreachable.String() + "&serverSelectionTimeoutMS=200"},
+		Empty:   &conformance.Relation{Table: "empty"},
+		Large:   &conformance.Large{Relation: conformance.Relation{Table: "large"}, Rows: 3000, Keys: []sdk.Key{byKey}},
+		Bulk:    &conformance.Relation{Table: "bulk"},
+		Failing: &conformance.Relation{Table: "missing"},
+		Slow:    &conformance.Slow{Relation: conformance.Relation{Table: "slow"}, TimesOut: true},
 	})
+	fixture.Unreachable.URL += "&serverSelectionTimeoutMS=200"
+	ct.Run(t, binary, fixture)
 	d.await(0, doc("ns", doc("$regex", "^"+d.db.Name())))
 }

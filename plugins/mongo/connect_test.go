@@ -11,6 +11,7 @@ import (
 	"go.mongodb.org/mongo-driver/v2/x/mongo/driver/dns"
 
 	"github.com/rivet-export/rivet/sdk"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
 )
@@ -31,10 +32,10 @@ func TestWhoDecidesTLS(t *testing.T) {
 		{"db.example/d?tls=false", "require", "unverified"},
 	} {
 		got := "plain"
-		if config := must(parseTarget(sdk.Connection{URL: "mongodb://" + c.url, TLSMode: c.mode})).options.TLSConfig; config != nil {
+		if config := ct.Must(parseTarget(sdk.Connection{URL: "mongodb://" + c.url, TLSMode: c.mode})).options.TLSConfig; config != nil {
 			got = map[bool]string{false: "verified", true: "unverified"}[config.InsecureSkipVerify]
 		}
-		equal(t, c.url+" "+c.mode, got, c.want)
+		ct.Equal(t, c.url+" "+c.mode, got, c.want)
 	}
 }
 
@@ -48,11 +49,11 @@ func TestSRV(t *testing.T) {
 		}
 		return "", []*net.SRV{{Target: "a.db.example.", Port: 1}}, nil
 	}
-	got := must(parseTarget(sdk.Connection{URL: "mongodb+srv://u:p@cluster.db.example/shop"}))
-	equal(t, "target", []any{got.address, got.database, got.options.Hosts, got.options.Auth.AuthSource, got.options.TLSConfig.InsecureSkipVerify},
+	got := ct.Must(parseTarget(sdk.Connection{URL: "mongodb+srv://u:p@cluster.db.example/shop"}))
+	ct.Equal(t, "target", []any{got.address, got.database, got.options.Hosts, got.options.Auth.AuthSource, got.options.TLSConfig.InsecureSkipVerify},
 		[]any{"cluster.db.example", "shop", []string{"a.db.example:1"}, "admin", false})
 	_, err := parseTarget(sdk.Connection{URL: "mongodb+srv://other.db.example/shop"})
-	failsWith(t, err, fail.Transient, "no such host")
+	ct.FailsWith(t, err, fail.Transient, "no such host")
 }
 
 func TestBadURLsKeepTheirSecrets(t *testing.T) {
@@ -60,14 +61,14 @@ func TestBadURLsKeepTheirSecrets(t *testing.T) {
 		"u:hun/ter2@h/d", "u:hun@ter2@h/d", "u:p@hun/ter2@h/d", "u:p@h/?hunter2@h/d", "u:p@hun?ter2@h/d", "u:hun%ter2@h/d", "u:hun:ter2@h/d", "u:hunter2/d", "u:hunter2@h",
 	} {
 		_, err := parseTarget(sdk.Connection{URL: "mongodb://" + rest})
-		if failsWith(t, err, fail.Permanent, "URL"); err != nil && strings.Contains(err.Error(), "ter2") {
+		if ct.FailsWith(t, err, fail.Permanent, "URL"); err != nil && strings.Contains(err.Error(), "ter2") {
 			t.Errorf("the password is in %v", err)
 		}
 	}
 }
 
 func TestTLS(t *testing.T) {
-	address, ca := need(t, "RIVET_TEST_MONGO_URL")+"&directConnection=true", need(t, "RIVET_TEST_MONGO_CA")
+	address, ca := ct.Need(t, "RIVET_TEST_MONGO_URL")+"&directConnection=true", ct.Need(t, "RIVET_TEST_MONGO_CA")
 	byName := strings.Replace(address, "127.0.0.1", "localhost", 1)
 	for _, c := range []*pluginv1.Connection{
 		{Url: address, TlsMode: "require"},
@@ -76,13 +77,13 @@ func TestTLS(t *testing.T) {
 		{Url: byName, TlsMode: "verify-full", TlsCaFile: ca},
 		{Url: byName + "&tls=true&tlsCAFile=" + ca},
 	} {
-		_, _, err := open(t, c, "")
-		equal(t, c.GetTlsMode(), err, nil)
+		err := launch(t).TryConnect(c, "")
+		ct.Equal(t, c.GetTlsMode(), err, nil)
 	}
 	const soon = "&serverSelectionTimeoutMS=1000"
 	for _, c := range []*pluginv1.Connection{{Url: address + soon, TlsMode: "verify-ca"}, {Url: address + soon, TlsMode: "verify-full", TlsCaFile: ca}} {
-		_, _, err := open(t, c, "")
-		failsWith(t, err, fail.Permanent, "source.tls.ca_file")
+		err := launch(t).TryConnect(c, "")
+		ct.FailsWith(t, err, fail.Permanent, "source.tls.ca_file")
 	}
 }
 
@@ -97,26 +98,26 @@ func TestUsersAndGrants(t *testing.T) {
 		d.command("dropUser", "me@work")
 		d.command("dropRole", "finder")
 	})
-	fields := &pluginv1.Connection{Host: d.url.Hostname(), Port: uint32(must(strconv.Atoi(d.url.Port()))), User: "me@work", Password: password, Database: d.db.Name()}
-	plugin, opened, err := open(t, fields, `{"page_size": 1, "read_concern": "snapshot"}`)
-	equal(t, "opened", []any{opened.Identity, err}, []any{d.url.Host + "/" + d.db.Name(), nil})
-	d.Plugin = plugin
-	equal(t, "with only find", d.read(d.table("c"), sdk.Text(idColumn)), []string{"0", "1"})
+	fields := &pluginv1.Connection{Host: d.url.Hostname(), Port: uint32(ct.Must(strconv.Atoi(d.url.Port()))), User: "me@work", Password: password, Database: d.db.Name()}
+	d.Subject = launch(t)
+	err := d.TryConnect(fields, `{"page_size": 1, "read_concern": "snapshot"}`)
+	ct.Equal(t, "opened", []any{d.Opened.Identity, err}, []any{d.url.Host + "/" + d.db.Name(), nil})
+	ct.Equal(t, "with only find", d.Rows(d.Table("c"), sdk.Text(idColumn)), []string{"0", "1"})
 	_, err = d.Describe(t.Context(), sdk.Query{Table: "other"})
-	failsWith(t, err, fail.Permanent, "that this user can see")
+	ct.FailsWith(t, err, fail.Permanent, "that this user can see")
 
 	fields.Password = "wrong"
-	_, _, err = open(t, fields, "")
-	failsWith(t, err, fail.Permanent, "authSource")
+	err = launch(t).TryConnect(fields, "")
+	ct.FailsWith(t, err, fail.Permanent, "authSource")
 
 	d.reopen((&url.URL{Scheme: "mongodb", Host: d.url.Host, Path: d.url.Path}).String(), "")
 	_, err = d.Describe(t.Context(), sdk.Query{Table: "c"})
-	failsWith(t, err, fail.Permanent, "role `read`")
+	ct.FailsWith(t, err, fail.Permanent, "role `read`")
 }
 
 func TestBadSettings(t *testing.T) {
 	for settings, want := range map[string]string{`{"resume": true}`: "needs page_size", `{"page_size": -1}`: "negative"} {
-		_, _, err := open(t, &pluginv1.Connection{Url: "mongodb://" + closedPort() + "/d"}, settings)
-		failsWith(t, err, fail.Permanent, want)
+		err := launch(t).TryConnect(&pluginv1.Connection{Url: "mongodb://" + ct.ClosedPort() + "/d"}, settings)
+		ct.FailsWith(t, err, fail.Permanent, want)
 	}
 }

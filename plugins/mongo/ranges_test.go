@@ -11,6 +11,7 @@ import (
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/client"
 	"github.com/rivet-export/rivet/sdk/column"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 )
 
@@ -20,7 +21,7 @@ var byKey = sdk.Key{Columns: []string{idColumn}}
 var nan = math.Float64frombits(0x7FF8 << 48)
 
 var everyID = []any{
-	bson.MinKey{}, nil, nan, math.Inf(-1), int64(math.MinInt64), -1.5, 0, 1, must(bson.ParseDecimal128("1.10")), int64(1)<<53 + 1, math.Inf(1),
+	bson.MinKey{}, nil, nan, math.Inf(-1), int64(math.MinInt64), -1.5, 0, 1, ct.Must(bson.ParseDecimal128("1.10")), int64(1)<<53 + 1, math.Inf(1),
 	"", "1", "B", "a", "a\x00b", "a\xff", bson.Symbol("c"), "é", "$_id", "bson:00",
 	bson.D{}, doc("a", nan), doc("a", 1), doc("a", "Z"), doc("a", "y", "b", bson.A{1}), doc("$ref", "c", "$id", 1),
 	bson.Binary{}, bson.Binary{Subtype: 4, Data: make([]byte, 16)}, bson.Binary{Data: []byte{255}}, bson.Binary{Subtype: 2, Data: []byte{1}},
@@ -43,17 +44,17 @@ func TestRangesFollowTheIndexAcrossTypes(t *testing.T) {
 				}
 			}
 			d.insert("c", documents...)
-			q, raw := d.table("c"), sdk.Of(documentColumn, column.Binary)
+			q, raw := d.Table("c"), sdk.Of(documentColumn, column.Binary)
 			// With no bounds, the read is one scan of the index.
-			all := d.read(q.Within(sdk.Range{Key: byKey}), raw)
-			equal(t, "documents", len(all), len(documents))
+			all := d.Rows(q.Within(sdk.Range{Key: byKey}), raw)
+			ct.Equal(t, "documents", len(all), len(documents))
 			var keys [][]string
 			for i := range all {
-				keys = append(keys, must(d.Seek(t.Context(), q.Within(sdk.Range{Key: byKey}), int64(i), false)))
+				keys = append(keys, ct.Must(d.Seek(t.Context(), q.Within(sdk.Range{Key: byKey}), int64(i), false)))
 			}
 			for i, key := range keys {
-				below := d.read(q.Within(sdk.Range{Key: byKey, Upper: &sdk.Bound{Values: key, Inclusive: true}}), raw)
-				above := d.read(q.Within(sdk.Range{Key: byKey, Lower: &sdk.Bound{Values: key}}), raw)
+				below := d.Rows(q.Within(sdk.Range{Key: byKey, Upper: &sdk.Bound{Values: key, Inclusive: true}}), raw)
+				above := d.Rows(q.Within(sdk.Range{Key: byKey, Lower: &sdk.Bound{Values: key}}), raw)
 				if !slices.Equal(below, all[:i+1]) || !slices.Equal(above, all[i+1:]) {
 					t.Fatalf("up to %s:\n%q\nabove it:\n%q", key, below, above)
 				}
@@ -73,7 +74,7 @@ func TestRangesFollowTheIndexAcrossTypes(t *testing.T) {
 					part = part.Within(r)
 				}
 				end = max(end, first)
-				rows, counted, err := d.tryRead(part, client.ReadOptions{Fields: []sdk.Column{raw}, Count: true})
+				rows, counted, err := d.TryRows(part, client.ReadOptions{Fields: []sdk.Column{raw}, Count: true})
 				if err != nil || !slices.Equal(rows, all[first:end]) || counted.GetSourceRows() != int64(end-first) {
 					t.Fatalf("got %q, %v, %v; want %q", rows, counted, err, all[first:end])
 				}
@@ -81,7 +82,7 @@ func TestRangesFollowTheIndexAcrossTypes(t *testing.T) {
 				if descending {
 					slices.Reverse(want)
 				}
-				if got := must(d.Seek(t.Context(), part, int64(offset), descending)); !slices.Equal(got, append(want, nil)[offset]) {
+				if got := ct.Must(d.Seek(t.Context(), part, int64(offset), descending)); !slices.Equal(got, append(want, nil)[offset]) {
 					t.Fatalf("Seek gave %q among %q", got, want)
 				}
 			})
@@ -93,15 +94,15 @@ func TestAPageExaminesOnlyItsOwnKeys(t *testing.T) {
 	d := newDatabase(t, "")
 	d.fill("c", 2000, 0)
 	d.insert("c", doc("_id", "last"))
-	q := d.table("c")
+	q := d.Table("c")
 	d.command("profile", 2)
 	rest := q.Within(sdk.Range{Key: byKey, Lower: &sdk.Bound{Values: []string{`{"$numberInt":"999"}`}}, Upper: &sdk.Bound{Values: []string{`"last"`}}})
-	end := must(d.Seek(t.Context(), rest, 9, false))
-	equal(t, "rows", len(d.read(rest.Within(sdk.Range{Key: byKey, Upper: &sdk.Bound{Values: end, Inclusive: true}}))), 10)
+	end := ct.Must(d.Seek(t.Context(), rest, 9, false))
+	ct.Equal(t, "rows", len(d.Rows(rest.Within(sdk.Range{Key: byKey, Upper: &sdk.Bound{Values: end, Inclusive: true}}))), 10)
 	d.command("profile", 0)
 	var profile []struct{ KeysExamined, DocsExamined int }
-	cursor := must(d.db.Collection("system.profile").Find(t.Context(), doc("op", "query")))
-	equal(t, "error", cursor.All(t.Context(), &profile), nil)
+	cursor := ct.Must(d.db.Collection("system.profile").Find(t.Context(), doc("op", "query")))
+	ct.Equal(t, "error", cursor.All(t.Context(), &profile), nil)
 	if len(profile) != 2 || profile[0].KeysExamined > 11 || profile[0].DocsExamined > 0 || profile[1].KeysExamined > 11 {
 		t.Errorf("the seek and the read examined %+v", profile)
 	}
@@ -111,9 +112,9 @@ func TestBadRanges(t *testing.T) {
 	d := newDatabase(t, "")
 	d.fill("c", 1, 0)
 	for _, text := range []string{"", "{", "bson:", "bson:10ff"} {
-		_, err := d.Count(t.Context(), d.table("c").Within(sdk.Range{Key: byKey, Lower: &sdk.Bound{Values: []string{text}}}))
-		failsWith(t, err, fail.Permanent, "is not an _id")
+		_, err := d.Count(t.Context(), d.Table("c").Within(sdk.Range{Key: byKey, Lower: &sdk.Bound{Values: []string{text}}}))
+		ct.FailsWith(t, err, fail.Permanent, "is not an _id")
 	}
-	_, err := d.Count(t.Context(), d.table("c").Within(sdk.Range{Key: sdk.Key{Columns: []string{documentColumn}}}))
-	failsWith(t, err, fail.Permanent, "_id only")
+	_, err := d.Count(t.Context(), d.Table("c").Within(sdk.Range{Key: sdk.Key{Columns: []string{documentColumn}}}))
+	ct.FailsWith(t, err, fail.Permanent, "_id only")
 }

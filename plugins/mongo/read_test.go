@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/client"
 	"github.com/rivet-export/rivet/sdk/column"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
 )
@@ -19,11 +21,11 @@ import (
 func TestFlavours(t *testing.T) {
 	d := newDatabase(t, `{"json": "canonical"}`)
 	d.insert("c", doc("_id", int64(7), "at", bson.DateTime(0)), doc("_id", doc("a", "b"), "f", 1.0), doc("_id", nil))
-	equal(t, "canonical", d.read(d.table("c")), []string{
+	ct.Equal(t, "canonical", d.Rows(d.Table("c")), []string{
 		`7|{"_id":{"$numberLong":"7"},"at":{"$date":{"$numberLong":"0"}}}`, `{"a":"b"}|{"_id":{"a":"b"},"f":{"$numberDouble":"1.0"}}`, `null|{"_id":null}`,
 	})
 	d.reopen(d.url.String(), "")
-	equal(t, "relaxed", d.read(d.table("c"))[0], `7|{"_id":7,"at":{"$date":"1970-01-01T00:00:00Z"}}`)
+	ct.Equal(t, "relaxed", d.Rows(d.Table("c"))[0], `7|{"_id":7,"at":{"$date":"1970-01-01T00:00:00Z"}}`)
 }
 
 func TestWhatJSONWouldAlterIsUnfit(t *testing.T) {
@@ -31,28 +33,28 @@ func TestWhatJSONWouldAlterIsUnfit(t *testing.T) {
 	d.insert("bytes", doc("_id", 1), doc("_id", 2, "s", "a\xffb"))
 	d.insert("wrapper", doc("_id", 3, "n", doc("$numberLong", "5")))
 	under := func(table string, policy pluginv1.Unfit) ([]string, error) {
-		rows, _, err := d.tryRead(d.table(table), client.ReadOptions{OnUnfit: policy})
+		rows, _, err := d.TryRows(d.Table(table), client.ReadOptions{OnUnfit: policy})
 		return rows, err
 	}
 	_, err := under("bytes", pluginv1.Unfit_UNFIT_UNSPECIFIED)
-	failsWith(t, err, fail.Refused, "RIVET_SOURCE_VALUE_UNREPRESENTABLE", `_id = "2"`, `"document": binary`)
-	equal(t, "null", must(under("bytes", pluginv1.Unfit_UNFIT_NULL)), []string{`1|{"_id":1}`, `2|<null>`})
-	equal(t, "clamp", must(under("bytes", pluginv1.Unfit_UNFIT_CLAMP))[1], "2|{\"_id\":2,\"s\":\"a\uFFFDb\"}")
-	equal(t, "binary", d.read(d.table("bytes"), sdk.Of(idColumn, column.Int64), sdk.Of(documentColumn, column.Binary))[1], "2|{\"_id\":2,\"s\":\"a\xffb\"}")
+	ct.FailsWith(t, err, fail.Refused, "RIVET_SOURCE_VALUE_UNREPRESENTABLE", `_id = "2"`, `"document": binary`)
+	ct.Equal(t, "null", ct.Must(under("bytes", pluginv1.Unfit_UNFIT_NULL)), []string{`1|{"_id":1}`, `2|<null>`})
+	ct.Equal(t, "clamp", ct.Must(under("bytes", pluginv1.Unfit_UNFIT_CLAMP))[1], "2|{\"_id\":2,\"s\":\"a\uFFFDb\"}")
+	ct.Equal(t, "binary", d.Rows(d.Table("bytes"), sdk.Of(idColumn, column.Int64), sdk.Of(documentColumn, column.Binary))[1], fmt.Sprintf("2|%x", "{\"_id\":2,\"s\":\"a\xffb\"}"))
 
 	_, err = under("wrapper", pluginv1.Unfit_UNFIT_UNSPECIFIED)
-	failsWith(t, err, fail.Refused, `_id = "3"`, `"document": text`)
-	equal(t, "text", d.read(d.table("wrapper"), sdk.Text(documentColumn)), []string{`{"_id":3,"n":{"$numberLong":"5"}}`})
+	ct.FailsWith(t, err, fail.Refused, `_id = "3"`, `"document": text`)
+	ct.Equal(t, "text", d.Rows(d.Table("wrapper"), sdk.Text(documentColumn)), []string{`{"_id":3,"n":{"$numberLong":"5"}}`})
 }
 
 func TestTheLargestDocument(t *testing.T) {
 	d := newDatabase(t, "")
 	const width = 16<<20 - 100
 	d.fill("c", 2, width)
-	rows := d.read(d.table("c"))
-	equal(t, "whole", len(rows) == 2 && rows[1] == `1|{"_id":1,"filler":"`+strings.Repeat("x", width)+`"}`, true)
-	_, _, err := d.tryRead(d.table("c"), client.ReadOptions{MaxValueBytes: 1 << 20})
-	failsWith(t, err, fail.Permanent, "RIVET_VALUE_TOO_LARGE")
+	rows := d.Rows(d.Table("c"))
+	ct.Equal(t, "whole", len(rows) == 2 && rows[1] == `1|{"_id":1,"filler":"`+strings.Repeat("x", width)+`"}`, true)
+	_, _, err := d.TryRows(d.Table("c"), client.ReadOptions{MaxValueBytes: 1 << 20})
+	ct.FailsWith(t, err, fail.Permanent, "RIVET_VALUE_TOO_LARGE")
 }
 
 func TestNames(t *testing.T) {
@@ -61,20 +63,20 @@ func TestNames(t *testing.T) {
 		d.fill(name, 3, 10)
 	}
 	for written, want := range map[string]string{"orders": "Orders", "a.b": "a.b", `say "hi"`: `say "hi"`, `"say ""hi"""`: `say "hi"`, `"Twin"`: "Twin"} {
-		schema := d.table(written).Schema
-		equal(t, written, []any{schema.Table, schema.Rows, schema.RowBytes}, []any{want, int64(3), int64(37)})
+		schema := d.Table(written).Schema
+		ct.Equal(t, written, []any{schema.Table, schema.Rows, schema.RowBytes}, []any{want, int64(3), int64(37)})
 	}
 	for written, want := range map[string]string{"twin": "double quotes", `"orders"`: "no collection", "missing": `no collection "missing"`} {
 		_, err := d.Describe(t.Context(), sdk.Query{Table: written})
-		failsWith(t, err, fail.Permanent, want)
+		ct.FailsWith(t, err, fail.Permanent, want)
 	}
 	_, err := d.Describe(t.Context(), sdk.Query{SQL: "{}"})
-	failsWith(t, err, fail.Permanent, "RIVET_CONFIG_SOURCE_MODE_UNSUPPORTED")
+	ct.FailsWith(t, err, fail.Permanent, "RIVET_CONFIG_SOURCE_MODE_UNSUPPORTED")
 
-	q := d.table("orders")
+	q := d.Table("orders")
 	d.command("drop", "Orders")
-	_, _, err = d.tryRead(q, client.ReadOptions{})
-	failsWith(t, err, fail.Permanent, "no collection")
+	_, _, err = d.TryRows(q, client.ReadOptions{})
+	ct.FailsWith(t, err, fail.Permanent, "no collection")
 }
 
 func TestViewsAndTimeSeriesAreReadButNotPaged(t *testing.T) {
@@ -83,12 +85,12 @@ func TestViewsAndTimeSeriesAreReadButNotPaged(t *testing.T) {
 	d.view("v", "c", doc("$project", doc("_id", 0)))
 	d.command("create", "series", "timeseries", doc("timeField", "at"))
 	d.insert("series", doc("at", bson.DateTime(0), "_id", 1), doc("at", bson.DateTime(1), "_id", 1))
-	equal(t, "view", d.read(d.table("v")), []string{`<null>|{"filler":"x"}`})
-	equal(t, "series", d.read(d.table("series"), sdk.Text(idColumn)), []string{"1", "1"})
+	ct.Equal(t, "view", d.Rows(d.Table("v")), []string{`<null>|{"filler":"x"}`})
+	ct.Equal(t, "series", d.Rows(d.Table("series"), sdk.Text(idColumn)), []string{"1", "1"})
 	d.reopen(d.url.String(), `{"page_size": 10}`)
 	for _, name := range []string{"v", "series"} {
 		_, err := d.Describe(t.Context(), sdk.Query{Table: name})
-		failsWith(t, err, fail.Permanent, "page_size")
+		ct.FailsWith(t, err, fail.Permanent, "page_size")
 	}
 }
 
@@ -109,25 +111,25 @@ const beyondBuffers = 400
 func TestSnapshot(t *testing.T) {
 	d := newDatabase(t, `{"read_concern": "snapshot"}`)
 	d.fill("c", beyondBuffers, 100_000)
-	end := must(d.meanwhile(t.Context(), d.table("c"), func() error {
+	end := ct.Must(d.meanwhile(t.Context(), d.Table("c"), func() error {
 		_, err := d.db.Collection("c").DeleteMany(t.Context(), doc("_id", doc("$gte", 3)))
 		return err
 	}))
-	equal(t, "read and counted", []int64{end.GetRows(), end.GetSourceRows()}, []int64{beyondBuffers, beyondBuffers})
+	ct.Equal(t, "read and counted", []int64{end.GetRows(), end.GetSourceRows()}, []int64{beyondBuffers, beyondBuffers})
 
 	// The pages of one export share a time, even if the plugin is restarted.
 	const paged = `{"read_concern": "snapshot", "page_size": 2}`
 	d.reopen(d.url.String(), paged)
-	q := d.table("c").Within(sdk.Range{Key: byKey})
+	q := d.Table("c").Within(sdk.Range{Key: byKey})
 	d.insert("c", doc("_id", 9))
 	d.reopen(d.url.String(), paged)
-	equal(t, "page", d.read(q, sdk.Text(idColumn)), []string{"0", "1", "2"})
-	equal(t, "highest", must(d.Seek(t.Context(), q, 0, true)), []string{`{"$numberInt":"2"}`})
-	equal(t, "the next export", must(d.Count(t.Context(), d.table("c"))), int64(4))
+	ct.Equal(t, "page", d.Rows(q, sdk.Text(idColumn)), []string{"0", "1", "2"})
+	ct.Equal(t, "highest", ct.Must(d.Seek(t.Context(), q, 0, true)), []string{`{"$numberInt":"2"}`})
+	ct.Equal(t, "the next export", ct.Must(d.Count(t.Context(), d.Table("c"))), int64(4))
 
 	q.Schema.Paging.Moment = "1.1"
 	_, err := d.Count(t.Context(), q)
-	failsWith(t, err, fail.Permanent, "minSnapshotHistoryWindowInSeconds")
+	ct.FailsWith(t, err, fail.Permanent, "minSnapshotHistoryWindowInSeconds")
 }
 
 func TestStoppingKillsTheCursor(t *testing.T) {
@@ -136,11 +138,11 @@ func TestStoppingKillsTheCursor(t *testing.T) {
 	cursors, stop := doc("ns", d.db.Name()+".c", "type", "idleCursor"), errors.New("stop")
 	for settings, immortal := range map[string]bool{"": true, `{"no_cursor_timeout": false}`: false} {
 		d.reopen(d.url.String(), settings)
-		_, err := d.meanwhile(t.Context(), d.table("c"), func() error {
+		_, err := d.meanwhile(t.Context(), d.Table("c"), func() error {
 			d.await(1, append(cursors, doc("cursor.noCursorTimeout", immortal)...))
 			return stop
 		})
-		equal(t, "stopped", errors.Is(err, stop), true)
+		ct.Equal(t, "stopped", errors.Is(err, stop), true)
 		d.await(0, cursors)
 	}
 }
@@ -148,7 +150,7 @@ func TestStoppingKillsTheCursor(t *testing.T) {
 func TestCancellingAndTimeoutsEndTheOperation(t *testing.T) {
 	d := newDatabase(t, "")
 	d.slowView("slow")
-	q, running := d.table("slow"), doc("appName", d.db.Name(), "command.find", "slow")
+	q, running := d.Table("slow"), doc("appName", d.db.Name(), "command.find", "slow")
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() {
@@ -162,26 +164,26 @@ func TestCancellingAndTimeoutsEndTheOperation(t *testing.T) {
 
 	q.StatementTimeout = 200 * time.Millisecond
 	_, err := d.Count(t.Context(), q)
-	failsWith(t, err, fail.Permanent, "RIVET_SOURCE_STATEMENT_TIMEOUT")
+	ct.FailsWith(t, err, fail.Permanent, "RIVET_SOURCE_STATEMENT_TIMEOUT")
 	d.await(0, doc("appName", d.db.Name(), "command.aggregate", "slow"))
 }
 
 func TestASlowHostIsNotATimeout(t *testing.T) {
 	d := newDatabase(t, "")
 	d.fill("c", beyondBuffers, 100_000)
-	q := d.table("c")
+	q := d.Table("c")
 	q.StatementTimeout = time.Second
-	end := must(d.meanwhile(t.Context(), q, func() error {
+	end := ct.Must(d.meanwhile(t.Context(), q, func() error {
 		time.Sleep(q.StatementTimeout * 5 / 4)
 		return nil
 	}))
-	equal(t, "rows", end.GetRows(), int64(beyondBuffers))
+	ct.Equal(t, "rows", end.GetRows(), int64(beyondBuffers))
 }
 
 func TestClassesOfFailuresInMidRead(t *testing.T) {
 	d := newDatabase(t, "")
 	d.fill("c", 30, 1)
-	q := d.table("c")
+	q := d.Table("c")
 	for _, c := range []struct {
 		failure []any
 		class   fail.Class
@@ -196,7 +198,7 @@ func TestClassesOfFailuresInMidRead(t *testing.T) {
 	} {
 		d.failOnce("getMore", c.failure...)
 		_, err := d.meanwhile(t.Context(), q, nil)
-		failsWith(t, err, c.class, c.remedy)
-		equal(t, "rows afterwards", len(d.read(q)), 30)
+		ct.FailsWith(t, err, c.class, c.remedy)
+		ct.Equal(t, "rows afterwards", len(d.Rows(q)), 30)
 	}
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/rivet-export/rivet/plugins/mssql/internal/tdstest"
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/conformance"
-	"github.com/rivet-export/rivet/sdk/conformance/conformancetest"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 )
 
 // sharedFixture lacks the relations that each kind of server makes in its own way.
@@ -30,17 +30,13 @@ func sharedFixture() (conformance.Fixture, []definition) {
 }
 
 func runConformance(t *testing.T, fixture conformance.Fixture, server *url.URL) {
-	password, _ := server.User.Password()
-	rejected, unreachable := *server, *server
-	rejected.User, unreachable.Host = url.UserPassword(server.User.Username(), "wrong-"+password), closedPort()
-	fixture.Source, fixture.Secrets = conformance.Source{URL: server.String()}, []string{password}
-	fixture.Rejected, fixture.Unreachable = &conformance.Source{URL: rejected.String()}, &conformance.Source{URL: unreachable.String()}
+	fixture = ct.OnServer(server, fixture)
 	// Slicing the wide table by every key would take long, so the others slice it without its filler.
 	wide, narrow := *fixture.Large, *fixture.Large
 	wide.Keys, narrow.Keys = wide.Keys[:2], wide.Keys[2:]
 	narrow.Relation = conformance.Relation{SQL: "SELECT " + strings.Join(largeKeyColumns(), ", ") + " FROM large"}
 	fixture.Large = &wide
-	conformancetest.Run(t, pluginPath, fixture)
+	ct.Run(t, pluginPath, fixture)
 	fixture.Large = &narrow
 	for _, check := range conformance.Checks() {
 		if slices.Contains([]string{"seek", "slices", "computed bounds"}, check.Name) {
@@ -93,13 +89,13 @@ func TestConformanceOnARealServer(t *testing.T) {
 	if address == "" {
 		t.Skip("RIVET_TEST_MSSQL_URL is not set")
 	}
-	server, name := must(url.Parse(address)), fmt.Sprint("rivet_test_", time.Now().UnixNano())
+	server, name := ct.Must(url.Parse(address)), fmt.Sprint("rivet_test_", time.Now().UnixNano())
 	admin := openDatabase(t, server)
-	must(admin.Exec("CREATE DATABASE " + name + " COLLATE " + tdstest.Collation))
+	ct.Must(admin.Exec("CREATE DATABASE " + name + " COLLATE " + tdstest.Collation))
 	t.Cleanup(func() {
-		must(admin.Exec("ALTER DATABASE " + name + " SET SINGLE_USER WITH ROLLBACK IMMEDIATE; DROP DATABASE " + name))
+		ct.Must(admin.Exec("ALTER DATABASE " + name + " SET SINGLE_USER WITH ROLLBACK IMMEDIATE; DROP DATABASE " + name))
 	})
-	must(admin.Exec("ALTER DATABASE " + name + " SET ALLOW_SNAPSHOT_ISOLATION ON"))
+	ct.Must(admin.Exec("ALTER DATABASE " + name + " SET ALLOW_SNAPSHOT_ISOLATION ON"))
 	params := server.Query()
 	if !params.Has(msdsn.Database) {
 		server.Path = ""
@@ -111,7 +107,7 @@ func TestConformanceOnARealServer(t *testing.T) {
 	fixture, definitions := sharedFixture()
 	for _, d := range definitions {
 		for _, statement := range d.statements() {
-			must(db.Exec(statement))
+			ct.Must(db.Exec(statement))
 		}
 	}
 	fixture.Bulk = &conformance.Relation{SQL: "SELECT a.filler FROM large AS a CROSS JOIN large AS b"}
@@ -126,7 +122,7 @@ func TestConformanceOnARealServer(t *testing.T) {
 }
 
 func openDatabase(t *testing.T, server *url.URL) *sql.DB {
-	db := sql.OpenDB(connector{must(parseConfig(sdk.Connection{URL: server.String()}))})
+	db := sql.OpenDB(connector{ct.Must(parseConfig(sdk.Connection{URL: server.String()}))})
 	t.Cleanup(func() { _ = db.Close() })
 	return db
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/rivet-export/rivet/plugins/mssql/internal/tdstest"
 	"github.com/rivet-export/rivet/sdk"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
 )
@@ -42,7 +43,7 @@ func TestConnectionSettings(t *testing.T) {
 		{sdk.Connection{Host: `db\EXPRESS`, User: "u", Database: "shop", TLSMode: "require"}, `u: db\EXPRESS shop unverified`},
 		{sdk.Connection{Host: "::1", Port: 14330, User: "u", Database: "shop"}, "u: [::1]:14330 shop plain"},
 	} {
-		config := must(parseConfig(c.given))
+		config := ct.Must(parseConfig(c.given))
 		security := map[msdsn.Encryption]string{
 			msdsn.EncryptionDisabled: "plain", msdsn.EncryptionOff: "login-only", msdsn.EncryptionRequired: "verified", msdsn.EncryptionStrict: "strict",
 		}[config.Encryption]
@@ -53,7 +54,7 @@ func TestConnectionSettings(t *testing.T) {
 			t.Errorf("%+v gave %q, want %q", c.given, got, c.want)
 		}
 	}
-	if !must(parseConfig(sdk.Connection{URL: "mssql://db/shop?ApplicationIntent=readonly"})).ReadOnlyIntent {
+	if !ct.Must(parseConfig(sdk.Connection{URL: "mssql://db/shop?ApplicationIntent=readonly"})).ReadOnlyIntent {
 		t.Error("the application intent was ignored")
 	}
 }
@@ -71,7 +72,7 @@ func TestBadURLsKeepThePassword(t *testing.T) {
 		"sqlserver://u:hunter2@db/shop?applicationintent=x": "ReadOnly",
 	} {
 		_, err := parseConfig(sdk.Connection{URL: address})
-		if wantError(t, err, fail.Permanent, phrase); strings.Contains(fmt.Sprint(err), "hunter2") {
+		if ct.FailsWith(t, err, fail.Permanent, phrase); strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("the password is in %q", err)
 		}
 	}
@@ -80,13 +81,13 @@ func TestBadURLsKeepThePassword(t *testing.T) {
 func selfSigned(t *testing.T, host string) (config *tls.Config, caFile string) {
 	public, private, _ := ed25519.GenerateKey(rand.Reader)
 	template := &x509.Certificate{DNSNames: []string{host}, NotAfter: time.Now().Add(time.Hour)}
-	der := must(x509.CreateCertificate(rand.Reader, template, template, public, private))
+	der := ct.Must(x509.CreateCertificate(rand.Reader, template, template, public, private))
 	caFile = filepath.Join(t.TempDir(), "ca.crt")
 	writeFile(caFile, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})))
 	return &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: private}}, MaxVersion: tls.VersionTLS12}, caFile
 }
 
-func writeFile(path, text string) { must(path, os.WriteFile(path, []byte(text), 0o600)) }
+func writeFile(path, text string) { ct.Must(path, os.WriteFile(path, []byte(text), 0o600)) }
 
 func TestTLSModes(t *testing.T) {
 	offered, caFile := selfSigned(t, "localhost")
@@ -105,11 +106,11 @@ func TestTLSModes(t *testing.T) {
 		server := tdstest.Start(t, tdstest.Script{TLS: c.offered})
 		_, port, _ := net.SplitHostPort(server.Address)
 		_, err := launch(t).Open(t.Context(), &pluginv1.Connection{
-			Host: c.host, Port: uint32(must(strconv.Atoi(port))), User: tdstest.User, Password: tdstest.Password, Database: tdstest.Database,
+			Host: c.host, Port: uint32(ct.Must(strconv.Atoi(port))), User: tdstest.User, Password: tdstest.Password, Database: tdstest.Database,
 			TlsMode: c.mode, TlsCaFile: c.caFile,
 		}, nil, nil)
 		if c.fails != "" {
-			wantError(t, err, fail.Permanent, c.fails)
+			ct.FailsWith(t, err, fail.Permanent, c.fails)
 		} else if err != nil || server.Requests()[0].Encrypted != (c.mode != "") {
 			t.Errorf("the mode %q gave %v and %+v", c.mode, err, server.Requests())
 		}
@@ -123,12 +124,12 @@ func TestFailuresToConnect(t *testing.T) {
 		return err
 	}
 	address := urlOf(tdstest.Start(t, tdstest.Script{}).Address).String()
-	wantError(t, open(address+"s"), fail.Permanent, "check the database's name")
-	wantError(t, open(strings.Replace(address, "s3cret", "wrong", 1)), fail.Permanent, "Login failed for user 'rivet'. (18456); check the user")
+	ct.FailsWith(t, open(address+"s"), fail.Permanent, "check the database's name")
+	ct.FailsWith(t, open(strings.Replace(address, "s3cret", "wrong", 1)), fail.Permanent, "Login failed for user 'rivet'. (18456); check the user")
 
-	silent := must(net.Listen("tcp", "127.0.0.1:0"))
+	silent := ct.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer silent.Close()
-	wantError(t, open(urlOf(silent.Addr().String()).String()+"?connection+timeout=1"), fail.Transient, "connection timeout")
+	ct.FailsWith(t, open(urlOf(silent.Addr().String()).String()+"?connection+timeout=1"), fail.Transient, "connection timeout")
 }
 
 func TestWarningsAndIsolation(t *testing.T) {
@@ -144,13 +145,13 @@ func TestWarningsAndIsolation(t *testing.T) {
 		{tdstest.Script{NoSnapshots: true, StatementSnapshots: true}, "each read is consistent", "READ COMMITTED"},
 	} {
 		s := start(t, c.script, numbered(3))
-		if got := s.opened.Warnings; len(got) != min(len(c.warning), 1) || !strings.Contains(fmt.Sprint(got), c.warning) {
+		if got := s.Opened.Warnings; len(got) != min(len(c.warning), 1) || !strings.Contains(fmt.Sprint(got), c.warning) {
 			t.Errorf("want the warning %q, got %q", c.warning, got)
 		}
-		if s.opened.Identity != s.Address+"/shop" {
-			t.Errorf("the identity is %q", s.opened.Identity)
+		if s.Opened.Identity != s.Address+"/shop" {
+			t.Errorf("the identity is %q", s.Opened.Identity)
 		}
-		must(s.Count(t.Context(), s.described(sdk.Query{Table: "items", LockTimeout: 1500 * time.Millisecond})))
+		ct.Must(s.Count(t.Context(), s.Described(sdk.Query{Table: "items", LockTimeout: 1500 * time.Millisecond})))
 		requests := s.Requests()
 		if last := requests[len(requests)-2:]; last[0].SQL != "SET LOCK_TIMEOUT 1500" || last[1].Isolation != c.isolation {
 			t.Errorf("want a lock timeout and %s, got %+v", c.isolation, last)
@@ -160,14 +161,14 @@ func TestWarningsAndIsolation(t *testing.T) {
 
 func TestProbe(t *testing.T) {
 	s := start(t, tdstest.Script{LastVersion: 2000})
-	probe := must(s.Probe(t.Context()))
+	probe := ct.Must(s.Probe(t.Context()))
 	if _, offset := probe.Now.Zone(); offset != 7200 || probe.OldestWriter != 0 || probe.NewestWriter != 0 || *probe.Pressure != 42 {
 		t.Errorf("with no writer, got %+v", probe)
 	}
 	s.Edit(func(script *tdstest.Script) { script.LowestActiveVersion, script.HidesCounters = 1990, true })
 	before := len(s.Requests())
 	for range 2 {
-		if probe = must(s.Probe(t.Context())); probe.OldestWriter != 1990 || probe.NewestWriter != 2000 || probe.Pressure != nil {
+		if probe = ct.Must(s.Probe(t.Context())); probe.OldestWriter != 1990 || probe.NewestWriter != 2000 || probe.Pressure != nil {
 			t.Errorf("with a writer and no counters, got %+v", probe)
 		}
 	}

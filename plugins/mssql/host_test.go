@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/rivet-export/rivet/plugins/mssql/internal/tdstest"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 )
 
 // project is one export of the table items, run by the real host.
@@ -29,8 +30,8 @@ func newProject(t *testing.T, mode string) *project {
 	p := &project{t: t, dir: t.TempDir(), items: numbered(500)}
 	p.Server = tdstest.Start(t, tdstest.Script{Tables: []tdstest.Table{p.items.table()}, LastVersion: 500})
 	// The host looks for plugins beside itself, and must find this build of ours.
-	must(0, os.WriteFile(filepath.Join(p.dir, "rivet"), host, 0o700))
-	must(0, os.Link(pluginPath, filepath.Join(p.dir, "rivet-plugin-mssql")))
+	ct.Must(0, os.WriteFile(filepath.Join(p.dir, "rivet"), host, 0o700))
+	ct.Must(0, os.Link(pluginPath, filepath.Join(p.dir, "rivet-plugin-mssql")))
 	writeFile(filepath.Join(p.dir, "rivet.yaml"), `
 source: {type: mssql, url_env: SOURCE_URL, tuning: {max_retries: 3, retry_backoff_ms: 1, throttle_ms: 0}}
 exports:
@@ -52,8 +53,8 @@ func (p *project) exportsEachRowOnce() {
 		p.t.Fatalf("%v: %s", err, output)
 	}
 	var got, want []string
-	for _, path := range must(filepath.Glob(filepath.Join(p.dir, "out", "*.csv"))) {
-		for _, record := range must(csv.NewReader(strings.NewReader(string(must(os.ReadFile(path))))).ReadAll())[1:] {
+	for _, path := range ct.Must(filepath.Glob(filepath.Join(p.dir, "out", "*.csv"))) {
+		for _, record := range ct.Must(csv.NewReader(strings.NewReader(string(ct.Must(os.ReadFile(path))))).ReadAll())[1:] {
 			got = append(got, fmt.Sprint(record))
 		}
 	}
@@ -108,7 +109,7 @@ func TestTheHostRecoversFromACrash(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			p := newProject(t, mode.keys)
 			output, err := p.run(mode.crash)
-			if published := must(filepath.Glob(filepath.Join(p.dir, "out", "*.csv"))); err == nil || len(published) == 0 {
+			if published := ct.Must(filepath.Glob(filepath.Join(p.dir, "out", "*.csv"))); err == nil || len(published) == 0 {
 				t.Fatalf("want a crash after a part was published, and got %v: %s", err, output)
 			}
 			p.exportsEachRowOnce()

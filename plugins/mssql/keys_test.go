@@ -10,6 +10,7 @@ import (
 
 	"github.com/rivet-export/rivet/plugins/mssql/internal/tdstest"
 	"github.com/rivet-export/rivet/sdk"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 )
 
@@ -32,7 +33,7 @@ func TestAnyInstantIsAnExactBound(t *testing.T) {
 			d.rows = append(d.rows, []any{value})
 		}
 		s, rows := start(t, tdstest.Script{}, d), d.table().Rows
-		q := s.described(sdk.Query{Table: d.name})
+		q := s.Described(sdk.Query{Table: d.name})
 		rapid.Check(t, func(r *rapid.T) {
 			unit := rapid.SampledFrom([]time.Duration{50, 500 * time.Microsecond, 20 * time.Second, 12 * time.Hour}).Draw(r, "unit")
 			at := rapid.SampledFrom(rows).Draw(r, "near")[0].(time.Time).Add(unit * time.Duration(rapid.IntRange(-8, 8).Draw(r, "steps")))
@@ -44,7 +45,7 @@ func TestAnyInstantIsAnExactBound(t *testing.T) {
 						want++
 					}
 				}
-				if got := must(s.Count(t.Context(), q.Within(within))); got != want {
+				if got := ct.Must(s.Count(t.Context(), q.Within(within))); got != want {
 					r.Fatalf("%d %s values are on side %d of %+v, want %d", got, native, side, bound, want)
 				}
 			}
@@ -55,8 +56,8 @@ func TestAnyInstantIsAnExactBound(t *testing.T) {
 func TestNumericBoundsMayExceedTheirColumn(t *testing.T) {
 	s := start(t, tdstest.Script{}, definition{"small", []string{"a tinyint", "b smallmoney"}, [][]any{{"0", "-214748.3648"}}})
 	for name, value := range map[string]string{"a": "-10000", "b": "-224748.3648"} {
-		q := s.described(sdk.Query{Table: "small"}).Within(sdk.Range{Key: keyOf(name), Lower: &sdk.Bound{Values: []string{value}}})
-		if n := must(s.Count(t.Context(), q)); n != 1 {
+		q := s.Described(sdk.Query{Table: "small"}).Within(sdk.Range{Key: keyOf(name), Lower: &sdk.Bound{Values: []string{value}}})
+		if n := ct.Must(s.Count(t.Context(), q)); n != 1 {
 			t.Errorf("%d rows have %s above %s", n, name, value)
 		}
 	}
@@ -72,9 +73,9 @@ func TestGUIDsAreInTheServersOrder(t *testing.T) {
 		d.rows = append([][]any{{id}}, d.rows...)
 	}
 	s := start(t, tdstest.Script{}, d)
-	q, after := s.described(sdk.Query{Table: d.name}), (*sdk.Bound)(nil)
+	q, after := s.Described(sdk.Query{Table: d.name}), (*sdk.Bound)(nil)
 	for _, want := range ordered {
-		after = &sdk.Bound{Values: must(s.Seek(t.Context(), q.Within(sdk.Range{Key: keyOf("id"), Lower: after}), 0, false))}
+		after = &sdk.Bound{Values: ct.Must(s.Seek(t.Context(), q.Within(sdk.Range{Key: keyOf("id"), Lower: after}), 0, false))}
 		if fmt.Sprint(after.Values) != "["+want+"]" {
 			t.Fatalf("the next key is %q, want %s", after.Values, want)
 		}
@@ -85,9 +86,9 @@ func TestACoalescedKeyHasItsWidestType(t *testing.T) {
 	s := start(t, tdstest.Script{}, definition{"mixed", []string{"id int", "old datetime", "new datetime2(7)"}, [][]any{
 		{"1", "2024-01-01T00:00:00.003", nil}, {"2", nil, "2024-01-01T00:00:00.0034"}, {"3", "2024-01-01T00:00:00.007", nil},
 	}})
-	q, r := s.described(sdk.Query{Table: "mixed"}), sdk.Range{Key: sdk.Key{Columns: []string{"old", "new"}, Coalesce: true}}
+	q, r := s.Described(sdk.Query{Table: "mixed"}), sdk.Range{Key: sdk.Key{Columns: []string{"old", "new"}, Coalesce: true}}
 	for _, want := range []string{"[2024-01-01T00:00:00.0033333]", "[2024-01-01T00:00:00.0034]", "[2024-01-01T00:00:00.0066667]", "[]"} {
-		r.Lower = &sdk.Bound{Values: must(s.Seek(t.Context(), q.Within(r), 0, false))}
+		r.Lower = &sdk.Bound{Values: ct.Must(s.Seek(t.Context(), q.Within(r), 0, false))}
 		if got := fmt.Sprint(r.Lower.Values); got != want {
 			t.Fatalf("the next key is %s, want %s", got, want)
 		}
@@ -104,13 +105,13 @@ func TestAVarcharBoundTakesItsColumnsCollation(t *testing.T) {
 
 func TestKeysThatCannotBeUsed(t *testing.T) {
 	s := start(t, tdstest.Script{}, definition{"odd", []string{"id int", "doc xml", "half nvarchar(1)"}, [][]any{{"1", "<a/>", []uint16{0xD83D}}}})
-	q := s.described(sdk.Query{Table: "odd"})
+	q := s.Described(sdk.Query{Table: "odd"})
 	for phrase, r := range map[string]sdk.Range{
 		"cannot be a key":       {Key: keyOf("doc")},
 		"half a surrogate pair": {Key: keyOf("half")},
 		"is not a value of":     {Key: keyOf("id"), Lower: &sdk.Bound{Values: []string{"1; --"}}},
 	} {
 		_, err := s.Seek(t.Context(), q.Within(r), 0, false)
-		wantError(t, err, fail.Permanent, phrase)
+		ct.FailsWith(t, err, fail.Permanent, phrase)
 	}
 }

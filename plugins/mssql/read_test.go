@@ -12,6 +12,7 @@ import (
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/client"
 	"github.com/rivet-export/rivet/sdk/column"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
 )
@@ -33,16 +34,16 @@ func TestTableNamesAndKeys(t *testing.T) {
 	odd.Schema, odd.Keys = "sales", [][]string{{"id", "a]b"}, {"code"}, {"any"}, {"hidden"}, {"a]b"}}
 	s := start(t, tdstest.Script{Tables: []tdstest.Table{odd}}, numbered(16))
 	for _, name := range []string{"SALES.order] lines", "[sales].[Order]] Lines]", `sales."Order] Lines"`} {
-		q := s.described(sdk.Query{Table: name})
-		if must(s.read(q, client.ReadOptions{})); fmt.Sprint(q.Schema.Keys) != "[[id a]b] [a]b]]" {
+		q := s.Described(sdk.Query{Table: name})
+		if ct.Must(s.read(q, client.ReadOptions{})); fmt.Sprint(q.Schema.Keys) != "[[id a]b] [a]b]]" {
 			t.Errorf("%s has the keys %q", name, q.Schema.Keys)
 		}
 	}
-	if schema := s.described(sdk.Query{Table: "Items"}).Schema; schema.Table != "items" || schema.Rows != 16 || schema.RowBytes != 1024 {
+	if schema := s.Described(sdk.Query{Table: "Items"}).Schema; schema.Table != "items" || schema.Rows != 16 || schema.RowBytes != 1024 {
 		t.Errorf("got %+v", schema)
 	}
 	_, err := s.Describe(t.Context(), sdk.Query{Table: "Order] Lines"})
-	wantError(t, err, fail.Permanent, "there is no table or view")
+	ct.FailsWith(t, err, fail.Permanent, "there is no table or view")
 }
 
 func TestQueries(t *testing.T) {
@@ -53,9 +54,9 @@ func TestQueries(t *testing.T) {
 		"/* ( */ ;WITH a AS (SELECT * FROM items WHERE name > '${NAME}'), b AS (SELECT id FROM a WHERE id > 2) SELECT id FROM b",
 		"SELECT id FROM items ORDER BY id OFFSET 2 ROWS FETCH NEXT 9 ROWS ONLY",
 	} {
-		q := s.described(sdk.Query{SQL: sql, Params: map[string]string{"LOW": "2", "NAME": "it's"}})
-		key := must(s.Seek(t.Context(), q.Within(sdk.Range{Key: id}), 1, false))
-		rows := must(s.read(q.Within(sdk.Range{Key: id, Upper: &sdk.Bound{Values: key, Inclusive: true}}), client.ReadOptions{Count: true}))
+		q := s.Described(sdk.Query{SQL: sql, Params: map[string]string{"LOW": "2", "NAME": "it's"}})
+		key := ct.Must(s.Seek(t.Context(), q.Within(sdk.Range{Key: id}), 1, false))
+		rows := ct.Must(s.read(q.Within(sdk.Range{Key: id, Upper: &sdk.Bound{Values: key, Inclusive: true}}), client.ReadOptions{Count: true}))
 		if fmt.Sprint(rows) != "[3 4]" {
 			t.Errorf("%q gave %q", sql, rows)
 		}
@@ -69,7 +70,7 @@ func TestQueries(t *testing.T) {
 		"SELECT id FROM items; DELETE FROM items": "a second statement",
 	} {
 		_, err := s.Describe(t.Context(), sdk.Query{SQL: sql})
-		wantError(t, err, fail.Permanent, phrase)
+		ct.FailsWith(t, err, fail.Permanent, phrase)
 	}
 }
 
@@ -86,15 +87,15 @@ func TestValuesThatDoNotFit(t *testing.T) {
 		{"nvarchar(9)", []uint16{'a', 0xD83D}, column.Binary, "61eda0bd", "a\uFFFD"},
 	} {
 		s := start(t, tdstest.Script{}, definition{"odd", []string{"id int", "x " + c.native}, [][]any{{"7", c.value}}})
-		q := s.described(sdk.Query{Table: "odd"})
+		q := s.Described(sdk.Query{Table: "odd"})
 		_, err := s.read(q, client.ReadOptions{})
-		wantError(t, err, fail.Refused, `column "x" of the row with id = "7"`)
+		ct.FailsWith(t, err, fail.Refused, `column "x" of the row with id = "7"`)
 		for want, o := range map[string]client.ReadOptions{
-			"7,NULL":        {OnUnfit: pluginv1.Unfit_UNFIT_NULL},
-			"7," + c.nearby: {OnUnfit: pluginv1.Unfit_UNFIT_CLAMP},
+			"7|" + ct.Null:  {OnUnfit: pluginv1.Unfit_UNFIT_NULL},
+			"7|" + c.nearby: {OnUnfit: pluginv1.Unfit_UNFIT_CLAMP},
 			c.mended:        {Fields: []sdk.Column{sdk.Of("x", c.override)}},
 		} {
-			if got := must(s.read(q, o)); got[0] != want {
+			if got := ct.Must(s.read(q, o)); got[0] != want {
 				t.Errorf("a %s gave %q, want %q", c.native, got, want)
 			}
 		}
@@ -107,18 +108,18 @@ func TestOverrides(t *testing.T) {
 		"odd", []string{"a timestamp", "b uniqueidentifier", "c nvarchar(max)", "d char(36)", "e money", "f real", "g geometry"},
 		[][]any{{"0x00000000000007E3", id, `{"a":1}`, id, "12.5", "0.1", []byte{0xE6, 0x10}}},
 	})
-	got := must(s.read(s.described(sdk.Query{Table: "odd"}), client.ReadOptions{Fields: []sdk.Column{
+	got := ct.Must(s.read(s.Described(sdk.Query{Table: "odd"}), client.ReadOptions{Fields: []sdk.Column{
 		sdk.Of("a", column.Binary), sdk.Of("b", column.Binary), sdk.Of("c", column.JSON), sdk.Of("d", column.UUID),
 		sdk.Decimal("e", 5, 2), sdk.Float64("f"), sdk.Of("g", column.Binary),
 	}}))
-	if want := `00000000000007e3,00112233445566778899aabbccddeeff,{"a":1},` + id + ",12.50,0.10000000149011612,e610"; got[0] != want {
+	if want := `00000000000007e3|00112233445566778899aabbccddeeff|{"a":1}|` + id + "|12.50|0.10000000149011612|e610"; got[0] != want {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
 
 func TestAColumnThatWasWidenedIsDrift(t *testing.T) {
 	s := start(t, tdstest.Script{}, numbered(1))
-	q := s.described(sdk.Query{Table: "items"})
+	q := s.Described(sdk.Query{Table: "items"})
 	for native, class := range map[string]fail.Class{"varchar(40)": 0, "varchar(max)": fail.Drift} {
 		wider := numbered(1)
 		wider.columns[1] = "name " + native
@@ -131,7 +132,7 @@ func TestAColumnThatWasWidenedIsDrift(t *testing.T) {
 
 func TestErrorsInTheMiddleOfARead(t *testing.T) {
 	s := start(t, tdstest.Script{}, numbered(10))
-	all := s.described(sdk.Query{Table: "items"})
+	all := s.Described(sdk.Query{Table: "items"})
 	// With a bound, the statement goes as a procedure call, whose errors end differently.
 	bounded := all.Within(sdk.Range{Key: sdk.Key{Columns: []string{"id"}}, Lower: &sdk.Bound{Values: []string{"0"}}})
 	for number, class := range map[int]fail.Class{
@@ -143,10 +144,10 @@ func TestErrorsInTheMiddleOfARead(t *testing.T) {
 				return map[bool]*tdstest.Fault{true: {Error: &tdstest.Error{Number: number, Message: "No."}, Rows: 4}}[readsRows(r)]
 			})
 			_, err := s.read(q, client.ReadOptions{})
-			wantError(t, err, class, fmt.Sprintf("SQL Server said: No. (%d); ", number))
+			ct.FailsWith(t, err, class, fmt.Sprintf("SQL Server said: No. (%d); ", number))
 		}
 	}
-	if s.failWith(nil); len(must(s.read(all, client.ReadOptions{}))) != 10 {
+	if s.failWith(nil); len(ct.Must(s.read(all, client.ReadOptions{}))) != 10 {
 		t.Error("a later read lost rows")
 	}
 }
@@ -156,9 +157,9 @@ func TestAReplyCutAnywhereIsTransient(t *testing.T) {
 	for i := range 12 {
 		d.rows = append(d.rows, []any{fmt.Sprint(i), strings.Repeat("x", 13*i)})
 	}
-	s := &subject{Server: tdstest.Start(t, tdstest.Script{Tables: []tdstest.Table{d.table()}}), Plugin: launch(t), t: t}
-	must(s.Open(t.Context(), &pluginv1.Connection{Url: urlOf(s.Address).String() + "?packet+size=512"}, nil, nil))
-	q := s.described(sdk.Query{Table: "notes"})
+	s := &subject{Server: tdstest.Start(t, tdstest.Script{Tables: []tdstest.Table{d.table()}}), Subject: launch(t)}
+	ct.Must(s.Open(t.Context(), &pluginv1.Connection{Url: urlOf(s.Address).String() + "?packet+size=512"}, nil, nil))
+	q := s.Described(sdk.Query{Table: "notes"})
 	cuts := []int{512, 1024, 1536}
 	for bytes := 1; bytes < 1900; bytes += 37 {
 		cuts = append(cuts, bytes)
@@ -168,13 +169,13 @@ func TestAReplyCutAnywhereIsTransient(t *testing.T) {
 			return map[bool]*tdstest.Fault{true: {Bytes: bytes}}[readsRows(r)]
 		})
 		_, err := s.read(q, client.ReadOptions{})
-		wantError(t, err, fail.Transient, "the connection to SQL Server was lost")
+		ct.FailsWith(t, err, fail.Transient, "the connection to SQL Server was lost")
 	}
 }
 
 func TestATimeoutSendsAnAttention(t *testing.T) {
 	s := start(t, tdstest.Script{Tables: []tdstest.Table{generated("slow", "int", func(ctx context.Context, _ func([]any) bool) { <-ctx.Done() })}})
-	q := s.described(sdk.Query{Table: "slow"})
+	q := s.Described(sdk.Query{Table: "slow"})
 	q.StatementTimeout = 50 * time.Millisecond
 	if _, err := s.Count(t.Context(), q); fail.CodeOf(err) != "RIVET_SOURCE_STATEMENT_TIMEOUT" || s.Attentions() != 1 {
 		t.Errorf("got %v after %d attentions", err, s.Attentions())
@@ -184,7 +185,7 @@ func TestATimeoutSendsAnAttention(t *testing.T) {
 func TestWaitingForTheHostIsNoTimeout(t *testing.T) {
 	rows := slices.Repeat([][]any{{make([]byte, 8000)}}, 5000)
 	s := start(t, tdstest.Script{Tables: []tdstest.Table{{Name: "wide", Columns: []tdstest.Column{{Name: "x", Type: "varbinary(8000)"}}, Rows: rows}}})
-	q := s.described(sdk.Query{Table: "wide"})
+	q := s.Described(sdk.Query{Table: "wide"})
 	q.StatementTimeout = time.Second
 	pause := 1500 * time.Millisecond
 	end, err := s.Read(t.Context(), q, client.ReadOptions{Fields: q.Schema.Columns, Fetch: &pluginv1.Fetch{MaxRows: 10}}, func(column.Batch) error {

@@ -1,13 +1,11 @@
 package main
 
 import (
-	"net"
-	"net/url"
 	"testing"
 
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/conformance"
-	"github.com/rivet-export/rivet/sdk/conformance/conformancetest"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 )
 
 var conformanceTables = `CREATE TABLE types (id int PRIMARY KEY, price decimal(10,2), at timestamp(6) NULL, name text, flag bool, raw blob);
@@ -19,25 +17,15 @@ var conformanceTables = `CREATE TABLE types (id int PRIMARY KEY, price decimal(1
 		timestamp '1969-12-31 00:00:00' + INTERVAL i % 900 * 600.5 SECOND, if(i % 3 = 0, from_unixtime(i * 100), NULL),
 		date '1969-06-01' + INTERVAL i DIV 9 DAY, 1 + i % 3, i / 7, repeat('x', 1300) FROM ` + numbers(3000)
 
-// closedPort is a loopback port that was ours a moment ago.
-func closedPort() string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 // busyQuery works for minutes. Unlike SLEEP, it never looks whether its client is still there.
 const busyQuery = "SELECT BENCHMARK(20000000000, MD5('busy')) AS work"
 
 func TestConformance(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
 		d.exec(conformanceTables)
-		password, _ := d.url.User.Password()
-		rejected, unreachable := *d.url, *d.url
-		rejected.User, unreachable.Host = url.UserPassword(d.url.User.Username(), "wrong-"+password), closedPort()
 		key := func(columns ...string) sdk.Key { return sdk.Key{Columns: columns} }
-		conformancetest.Run(t, binary, conformance.Fixture{
-			Name: "mysql", Source: conformance.Source{URL: d.url.String()}, Secrets: []string{password},
+		ct.Run(t, binary, ct.OnServer(d.url, conformance.Fixture{
+			Name: "mysql",
 			Types: &conformance.Types{Relation: conformance.Relation{Table: "types"}, Columns: []conformance.Column{
 				{Name: "id", Type: "int4", Values: []any{"1", "2"}},
 				{Name: "price", Type: "decimal(10,2)", Values: []any{"-12.30", nil}},
@@ -58,8 +46,6 @@ func TestConformance(t *testing.T) {
 				Relation: conformance.Relation{SQL: busyQuery}, TimesOut: true,
 				Running: &conformance.Relation{SQL: "SELECT ID FROM information_schema.PROCESSLIST WHERE DB = DATABASE() AND INFO LIKE concat('%BENCH', 'MARK%')"},
 			},
-			Rejected:    &conformance.Source{URL: rejected.String()},
-			Unreachable: &conformance.Source{URL: unreachable.String()},
-		})
+		}))
 	})
 }

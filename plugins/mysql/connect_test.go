@@ -12,6 +12,7 @@ import (
 	"github.com/go-sql-driver/mysql"
 
 	"github.com/rivet-export/rivet/sdk"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
 )
@@ -25,11 +26,11 @@ func TestConfig(t *testing.T) {
 		"u  unix /run/my.sock d plain":           {URL: "mysql://u@/d?socket=/run/my.sock"},
 		"u ?# tcp db.example:3306 d verified":    {Host: "db.example", User: "u", Password: "?#", Database: "d"},
 	} {
-		config, security := must(parseConfig(c)), "plain"
+		config, security := ct.Must(parseConfig(c)), "plain"
 		if config.TLS != nil {
 			security = map[bool]string{false: "verified", true: "encrypted"}[config.TLS.InsecureSkipVerify]
 		}
-		equal(t, c.URL, strings.Join([]string{config.User, config.Passwd, config.Net, config.Addr, config.DBName, security}, " "), want)
+		ct.Equal(t, c.URL, strings.Join([]string{config.User, config.Passwd, config.Net, config.Addr, config.DBName, security}, " "), want)
 	}
 	for text, word := range map[string]string{
 		"mysql://u:12/hunter2@h/d":                           "malformed",
@@ -45,17 +46,17 @@ func TestConfig(t *testing.T) {
 		"mysql://u@localhost/d?allowCleartextPasswords=true": "unencrypted",
 	} {
 		_, err := parseConfig(sdk.Connection{URL: text})
-		if failsWith(t, err, fail.Permanent, word); strings.Contains(fmt.Sprint(err), "hunter2") {
+		if ct.FailsWith(t, err, fail.Permanent, word); strings.Contains(fmt.Sprint(err), "hunter2") {
 			t.Errorf("the password is in: %v", err)
 		}
 	}
 }
 
 func TestTLS(t *testing.T) {
-	d, ca := newDatabase(t, mySQLServer), need(t, "RIVET_TEST_MYSQL_CA")
+	d, ca := newDatabase(t, mySQLServer), ct.Need(t, "RIVET_TEST_MYSQL_CA")
 	user := d.becomeUser("SELECT ON *", "REQUIRE NONE")
 	d.exec("ALTER USER " + user + " REQUIRE SSL; FLUSH PRIVILEGES")
-	port := uint32(must(strconv.Atoi(d.url.Port())))
+	port := uint32(ct.Must(strconv.Atoi(d.url.Port())))
 	for _, c := range []struct{ host, mode, ca, fault string }{
 		{"localhost", "verify-full", ca, ""},
 		{"127.0.0.1", "verify-ca", ca, ""},
@@ -65,44 +66,45 @@ func TestTLS(t *testing.T) {
 		{"localhost", "verify-ca", "", "ca_file"},
 		{"localhost", "", "", "Access denied"},
 	} {
-		plugin, _, err := open(t, &pluginv1.Connection{Host: c.host, Port: port, User: user, Password: "secret", Database: d.name, TlsMode: c.mode, TlsCaFile: c.ca})
+		d.Subject = launch(t)
+		err := d.TryConnect(&pluginv1.Connection{Host: c.host, Port: port, User: user, Password: "secret", Database: d.name, TlsMode: c.mode, TlsCaFile: c.ca}, "")
 		if c.fault != "" {
-			failsWith(t, err, fail.Permanent, c.fault)
-		} else if d.Plugin = plugin; err != nil {
+			ct.FailsWith(t, err, fail.Permanent, c.fault)
+		} else if err != nil {
 			t.Errorf("%v: %v", c, err)
 		} else {
 			// The rows are many, and pause, so that reads time out within TLS records.
-			rows := d.read(d.query("SELECT repeat('x', 900) AS filler, IF(i % 500 = 0, SLEEP(0.02), 0) AS nap FROM " + numbers(3000)))
-			equal(t, c.mode, len(rows), 3000)
+			rows := d.Rows(d.Query("SELECT repeat('x', 900) AS filler, IF(i % 500 = 0, SLEEP(0.02), 0) AS nap FROM " + numbers(3000)))
+			ct.Equal(t, c.mode, len(rows), 3000)
 		}
 	}
-	_, _, err := open(t, &pluginv1.Connection{Url: need(t, mariaDBServer) + "?tls=skip-verify"})
-	failsWith(t, err, fail.Permanent, "turn on TLS in the server")
+	err := launch(t).TryConnect(&pluginv1.Connection{Url: ct.Need(t, mariaDBServer) + "?tls=skip-verify"}, "")
+	ct.FailsWith(t, err, fail.Permanent, "turn on TLS in the server")
 }
 
 func TestUnixSocket(t *testing.T) {
 	d := newDatabase(t, mySQLServer)
-	socket := need(t, "RIVET_TEST_MYSQL_SOCKET")
+	socket := ct.Need(t, "RIVET_TEST_MYSQL_SOCKET")
 	d.url.RawQuery = url.Values{"socket": {socket}}.Encode()
 	d.reopen()
-	equal(t, "the identity", d.opened.Identity, socket+"/"+d.name)
-	equal(t, "the rows", len(d.read(d.query("SELECT repeat('x', 900) AS filler FROM "+numbers(1000)))), 1000)
+	ct.Equal(t, "the identity", d.Opened.Identity, socket+"/"+d.name)
+	ct.Equal(t, "the rows", len(d.Rows(d.Query("SELECT repeat('x', 900) AS filler FROM "+numbers(1000)))), 1000)
 }
 
 func TestConnectionErrors(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
-		equal(t, "what Open learned", d.opened, sdk.Opened{Identity: d.url.Host + "/" + d.name})
-		_, _, err := open(t, &pluginv1.Connection{Url: d.url.String() + "_missing"})
-		failsWith(t, err, fail.Permanent, "database's name")
+		ct.Equal(t, "what Open learned", d.Opened, sdk.Opened{Identity: d.url.Host + "/" + d.name})
+		err := launch(t).TryConnect(&pluginv1.Connection{Url: d.url.String() + "_missing"}, "")
+		ct.FailsWith(t, err, fail.Permanent, "database's name")
 		d.becomeUser("SELECT ON *", "WITH MAX_USER_CONNECTIONS 1")
-		_, _, err = open(t, &pluginv1.Connection{Url: d.url.String()})
-		failsWith(t, err, fail.Transient, "connection limit")
+		err = launch(t).TryConnect(&pluginv1.Connection{Url: d.url.String()}, "")
+		ct.FailsWith(t, err, fail.Transient, "connection limit")
 	})
-	silent := must(net.Listen("tcp", "127.0.0.1:0"))
+	silent := ct.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer silent.Close()
-	_, _, err := open(t, &pluginv1.Connection{Url: "mysql://u@" + silent.Addr().String() + "/d?connect_timeout=1"})
-	failsWith(t, err, fail.Transient, "connect_timeout")
-	failsWith(t, classify(&mysql.MySQLError{Number: 1213, Message: "Deadlock found"}), fail.Transient, "Deadlock")
+	err := launch(t).TryConnect(&pluginv1.Connection{Url: "mysql://u@" + silent.Addr().String() + "/d?connect_timeout=1"}, "")
+	ct.FailsWith(t, err, fail.Transient, "connect_timeout")
+	ct.FailsWith(t, classify(&mysql.MySQLError{Number: 1213, Message: "Deadlock found"}), fail.Transient, "Deadlock")
 }
 
 func TestProxyDetection(t *testing.T) {
@@ -128,21 +130,21 @@ func TestProxyDetection(t *testing.T) {
 			}
 			return "", errors.New("syntax error")
 		})
-		equal(t, c.answer, got, c.want)
-		equal(t, "whether it warns", len(got.warnings()) == 1, c.want != direct)
+		ct.Equal(t, c.answer, got, c.want)
+		ct.Equal(t, "whether it warns", len(got.warnings()) == 1, c.want != direct)
 	}
 }
 
 func TestNoSettingIsLeftInAProxy(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
 		s := &source{}
-		must(s.Open(t.Context(), sdk.Connection{URL: d.url.String()}))
+		ct.Must(s.Open(t.Context(), sdk.Connection{URL: d.url.String()}))
 		defer s.Close()
 		s.proxy = multiplexed
-		must(s.Count(t.Context(), sdk.Query{SQL: "SELECT 1"}))
-		equal(t, "the connections", s.db.Stats().OpenConnections, 1)
+		ct.Must(s.Count(t.Context(), sdk.Query{SQL: "SELECT 1"}))
+		ct.Equal(t, "the connections", s.db.Stats().OpenConnections, 1)
 		var same bool
 		err := s.db.QueryRow("SELECT @@time_zone = @@global.time_zone AND @@net_write_timeout = @@global.net_write_timeout").Scan(&same)
-		equal(t, "whether the settings are the server's", []any{same, err}, []any{true, nil})
+		ct.Equal(t, "whether the settings are the server's", []any{same, err}, []any{true, nil})
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/rivet-export/rivet/sdk"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 )
 
@@ -21,7 +22,7 @@ func (d *database) keyed(definition, literals string) (table string, positions [
 		positions = append(positions, strconv.Itoa(n))
 		rows = slices.Insert(rows, len(rows)/2, fmt.Sprintf("(%d, %s)", n, literal))
 	}
-	table = uniqueName()
+	table = ct.UniqueName()
 	d.exec(fmt.Sprintf("CREATE TABLE %s (n bigint, v %s); INSERT INTO %[1]s VALUES %[3]s", table, definition, strings.Join(rows, ", ")))
 	return table, positions
 }
@@ -39,10 +40,10 @@ func (d *database) walk(q sdk.Query) (rows []string) {
 	rest := sdk.Range{Key: byV, Upper: &sdk.Bound{Values: seek(sdk.Range{Key: byV}, true), Inclusive: true}}
 	for key := seek(rest, false); key != nil && len(rows) < 100; key = seek(rest, false) {
 		at := &sdk.Bound{Values: key, Inclusive: true}
-		page := d.read(q.Within(sdk.Range{Key: byV, Lower: at, Upper: at}), sdk.Int64("n"))
+		page := d.Rows(q.Within(sdk.Range{Key: byV, Lower: at, Upper: at}), sdk.Int64("n"))
 		rows, rest.Lower = append(rows, strings.Join(page, "+")), &sdk.Bound{Values: key}
 	}
-	return append(rows, d.read(q.Within(sdk.Range{Key: byV, Nulls: sdk.OnlyNulls}), sdk.Int64("n"))...)
+	return append(rows, d.Rows(q.Within(sdk.Range{Key: byV, Nulls: sdk.OnlyNulls}), sdk.Int64("n"))...)
 }
 
 func TestKeysAreComparedAsTheyAreSorted(t *testing.T) {
@@ -82,16 +83,16 @@ func TestKeysAreComparedAsTheyAreSorted(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
 		for _, c := range cases {
 			table, want := d.keyed(c.native, c.literals)
-			equal(t, c.native, d.walk(d.table(table)), want)
+			ct.Equal(t, c.native, d.walk(d.Table(table)), want)
 			d.exec(fmt.Sprintf("ALTER TABLE %s ADD INDEX (%s)", table, c.index))
-			equal(t, c.native+" with an index", d.walk(d.table(table)), want)
-			equal(t, c.native+" in a query", d.walk(d.query("SELECT * FROM "+table)), want)
+			ct.Equal(t, c.native+" with an index", d.walk(d.Table(table)), want)
+			ct.Equal(t, c.native+" in a query", d.walk(d.Query("SELECT * FROM "+table)), want)
 		}
 		if d.mariaDB {
 			table, want := d.keyed("inet6, KEY (v)", "'::9'; '::10'; '1::'")
-			equal(t, "inet6", d.walk(d.table(table)), want)
+			ct.Equal(t, "inet6", d.walk(d.Table(table)), want)
 			table, want = d.keyed("uuid, KEY (v)", "'ffffffff-0000-1000-8000-000000000001'; '00000000-0000-1000-8000-000000000002'")
-			equal(t, "uuid", d.walk(d.table(table)), want)
+			ct.Equal(t, "uuid", d.walk(d.Table(table)), want)
 		}
 	})
 }
@@ -112,11 +113,11 @@ func TestComputedBoundsSplitTheRows(t *testing.T) {
 		for _, c := range cases {
 			for _, index := range []string{"", ", KEY (v)"} {
 				table, all := d.keyed(c.native+index, c.literals)
-				q := d.table(table)
+				q := d.Table(table)
 				for value, want := range c.below {
-					below := must(d.Count(t.Context(), q.Within(sdk.Range{Key: byV, Upper: &sdk.Bound{Values: []string{value}}})))
-					rest := d.read(q.Within(sdk.Range{Key: byV, Lower: &sdk.Bound{Values: []string{value}, Inclusive: true}}), sdk.Int64("n"))
-					equal(t, c.native+index+" at "+value, []any{below, len(rest)}, []any{want, len(all) - int(want)})
+					below := ct.Must(d.Count(t.Context(), q.Within(sdk.Range{Key: byV, Upper: &sdk.Bound{Values: []string{value}}})))
+					rest := d.Rows(q.Within(sdk.Range{Key: byV, Lower: &sdk.Bound{Values: []string{value}, Inclusive: true}}), sdk.Int64("n"))
+					ct.Equal(t, c.native+index+" at "+value, []any{below, len(rest)}, []any{want, len(all) - int(want)})
 				}
 			}
 		}
@@ -128,7 +129,7 @@ func TestPagesUseTheIndex(t *testing.T) {
 		d.exec(`CREATE TABLE t (id bigint unsigned, size enum('s', 'm', 'l'), name varchar(9) CHARACTER SET latin1, ref binary(16), at timestamp NULL,
 				price decimal(9,2), tenant int, filler int, PRIMARY KEY (size, id), KEY (tenant, name, at), KEY (id), KEY (name), KEY (ref), KEY (at), KEY (price));
 			INSERT INTO t SELECT i, 1 + i % 3, i, unhex(md5(i)), from_unixtime(i), i, i % 2, i FROM ` + numbers(5000) + "; ANALYZE TABLE t")
-		q := d.table("t")
+		q := d.Table("t")
 		rowsRead := func() (sum int) {
 			for _, variable := range []string{"Handler_read_next", "Handler_read_rnd_next"} {
 				var count int
@@ -141,10 +142,10 @@ func TestPagesUseTheIndex(t *testing.T) {
 		}
 		for _, columns := range [][]string{{"size", "id"}, {"tenant", "name", "at"}, {"id"}, {"name"}, {"ref"}, {"at"}, {"price"}} {
 			page := sdk.Range{Key: sdk.Key{Columns: columns}}
-			page.Lower = &sdk.Bound{Values: must(d.Seek(t.Context(), q.Within(page), 3000, false))}
+			page.Lower = &sdk.Bound{Values: ct.Must(d.Seek(t.Context(), q.Within(page), 3000, false))}
 			before := rowsRead()
-			page.Upper = &sdk.Bound{Values: must(d.Seek(t.Context(), q.Within(page), 9, false)), Inclusive: true}
-			equal(t, "the rows of a page", len(d.read(q.Within(page))), 10)
+			page.Upper = &sdk.Bound{Values: ct.Must(d.Seek(t.Context(), q.Within(page), 9, false)), Inclusive: true}
+			ct.Equal(t, "the rows of a page", len(d.Rows(q.Within(page))), 10)
 			// SHOW STATUS itself reads several hundred.
 			if read := rowsRead() - before; read > 1200 {
 				t.Errorf("a page of 10 by %v made the server read %d rows", columns, read)
@@ -156,12 +157,12 @@ func TestPagesUseTheIndex(t *testing.T) {
 func TestKeysWithNoOrderAreRefused(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
 		table, _ := d.keyed("text", "x'eda080'")
-		q := d.table(table)
+		q := d.Table(table)
 		if d.mariaDB { // MySQL stores no surrogates
 			_, err := d.Seek(t.Context(), q.Within(sdk.Range{Key: byV}), 0, false)
-			failsWith(t, err, fail.Refused, "not UTF-8")
+			ct.FailsWith(t, err, fail.Refused, "not UTF-8")
 		}
 		_, err := d.Seek(t.Context(), q.Within(sdk.Range{Key: sdk.Key{Columns: []string{"n", "v"}, Coalesce: true}}), 0, false)
-		failsWith(t, err, fail.Permanent, "no common order")
+		ct.FailsWith(t, err, fail.Permanent, "no common order")
 	})
 }

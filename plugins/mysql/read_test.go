@@ -8,13 +8,14 @@ import (
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/client"
 	"github.com/rivet-export/rivet/sdk/column"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 )
 
 // bulky has more rows than the sockets and the plugin hold.
 func (d *database) bulky() sdk.Query {
 	d.exec("CREATE TABLE t (id int PRIMARY KEY); INSERT INTO t SELECT i FROM " + numbers(8000))
-	return d.query("SELECT id, repeat('x', 8000) AS filler FROM t")
+	return d.Query("SELECT id, repeat('x', 8000) AS filler FROM t")
 }
 
 // readPausing calls pause after the first batch.
@@ -32,7 +33,7 @@ func TestRowsAndCountShareASnapshot(t *testing.T) {
 		d.setGlobal(map[bool]string{false: "transaction_isolation", true: "tx_isolation"}[d.mariaDB], "'READ-UNCOMMITTED'")
 		d.reopen()
 		rows, counted, err := d.readPausing(d.bulky(), func() { d.exec("DELETE FROM t WHERE id > 7000") })
-		equal(t, "rows, count and error", []any{rows, counted, err}, []any{8000, 8000, nil})
+		ct.Equal(t, "rows, count and error", []any{rows, counted, err}, []any{8000, 8000, nil})
 	})
 }
 
@@ -45,7 +46,7 @@ func TestASlowDestinationTripsNoTimeout(t *testing.T) {
 		d.reopen()
 		q.StatementTimeout = 3 * time.Second
 		rows, _, err := d.readPausing(q, func() { time.Sleep(3500 * time.Millisecond) })
-		equal(t, "rows and error", []any{rows, err}, []any{8000, nil})
+		ct.Equal(t, "rows and error", []any{rows, err}, []any{8000, nil})
 	})
 }
 
@@ -53,15 +54,15 @@ func TestLostConnections(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
 		q := d.bulky()
 		_, _, err := d.readPausing(q, func() { d.exec("KILL " + d.awaitSessions(1, "INFO LIKE '%filler%'")[0]) })
-		failsWith(t, err, fail.Transient)
+		ct.FailsWith(t, err, fail.Transient)
 
-		must(d.Count(t.Context(), q))
+		ct.Must(d.Count(t.Context(), q))
 		d.exec("KILL " + d.awaitSessions(1, "TRUE")[0])
 		d.awaitSessions(0, "TRUE")
-		equal(t, "a count after an idle connection died", must(d.Count(t.Context(), q)), 8000)
+		ct.Equal(t, "a count after an idle connection died", ct.Must(d.Count(t.Context(), q)), 8000)
 
 		_, _, err = d.readPausing(q, func() { d.exec("KILL QUERY " + d.awaitSessions(1, "INFO LIKE '%filler%'")[0]) })
-		failsWith(t, err, fail.Permanent, "who cancelled")
+		ct.FailsWith(t, err, fail.Permanent, "who cancelled")
 	})
 }
 
@@ -70,14 +71,14 @@ func TestLockWaits(t *testing.T) {
 		q, locker := d.bulky(), d.connect()
 		run(t, locker, "LOCK TABLES t WRITE")
 		ctx, cancel := context.WithCancel(t.Context())
-		done := d.startRead(ctx, q)
+		done := d.StartRead(ctx, q)
 		d.awaitSessions(1, "STATE LIKE '%lock%'")
 		cancel()
-		failsWith(t, <-done, fail.Transient)
+		ct.FailsWith(t, <-done, fail.Transient)
 		d.awaitSessions(0, "STATE LIKE '%lock%'")
 
 		q.LockTimeout = time.Millisecond
-		failsWith(t, <-d.startRead(t.Context(), q), fail.Transient, "lock_timeout_s")
+		ct.FailsWith(t, <-d.StartRead(t.Context(), q), fail.Transient, "lock_timeout_s")
 	})
 }
 
@@ -85,10 +86,10 @@ func TestAUserWithOneGrantCancelsItsQuery(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
 		d.becomeUser("SELECT ON *", "")
 		ctx, cancel := context.WithCancel(t.Context())
-		done := d.startRead(ctx, d.query(busyQuery))
+		done := d.StartRead(ctx, d.Query(busyQuery))
 		d.awaitSessions(1, "INFO LIKE '%BENCHMARK%' AND COMMAND <> 'Prepare'")
 		cancel()
-		failsWith(t, <-done, fail.Transient)
+		ct.FailsWith(t, <-done, fail.Transient)
 		d.awaitSessions(0, "INFO LIKE '%BENCHMARK%'")
 	})
 }
@@ -107,11 +108,11 @@ func TestQueriesOnlyRead(t *testing.T) {
 			q := sdk.Query{SQL: sql}
 			var err error
 			if q.Schema, err = d.Describe(t.Context(), q); err == nil {
-				err = <-d.startRead(t.Context(), q)
+				err = <-d.StartRead(t.Context(), q)
 			}
-			failsWith(t, err, fail.Permanent, word)
+			ct.FailsWith(t, err, fail.Permanent, word)
 		}
-		equal(t, "the rows written", d.ask("SELECT count(*) FROM t"), []string{"0"})
+		ct.Equal(t, "the rows written", d.ask("SELECT count(*) FROM t"), []string{"0"})
 	})
 }
 
@@ -125,9 +126,9 @@ func TestParametersStayValuesInEverySQLMode(t *testing.T) {
 			d.reopen()
 			// A connection made later is in the mode that Open saw.
 			d.exec("SET GLOBAL sql_mode = ''; KILL " + d.awaitSessions(1, "ID = (SELECT max(ID) FROM information_schema.PROCESSLIST WHERE DB = DATABASE())")[0])
-			q := d.described(sdk.Query{SQL: `SELECT '${v}' AS a, "${v}" AS b FROM t # it's ${undefined}`, Params: map[string]string{"v": value}})
-			equal(t, mode, d.read(q), []string{value + "|" + doubleQuoted})
-			equal(t, mode, d.table("t").Schema.Columns[1].Type.String(), "json")
+			q := d.Described(sdk.Query{SQL: `SELECT '${v}' AS a, "${v}" AS b FROM t # it's ${undefined}`, Params: map[string]string{"v": value}})
+			ct.Equal(t, mode, d.Rows(q), []string{value + "|" + doubleQuoted})
+			ct.Equal(t, mode, d.Table("t").Schema.Columns[1].Type.String(), "json")
 		}
 	})
 }
@@ -135,17 +136,17 @@ func TestParametersStayValuesInEverySQLMode(t *testing.T) {
 func TestAChangedTypeIsDrift(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
 		table := d.valuesOf("int", "1")
-		q := d.table(table)
+		q := d.Table(table)
 		d.exec("ALTER TABLE " + table + " MODIFY v bigint")
-		failsWith(t, <-d.startRead(t.Context(), q), fail.Drift, "int4 to int8")
+		ct.FailsWith(t, <-d.StartRead(t.Context(), q), fail.Drift, "int4 to int8")
 	})
 }
 
 func TestProbe(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
-		d.query("SELECT 1") // this leaves the connection in UTC
+		d.Query("SELECT 1") // this leaves the connection in UTC
 		before := time.Now().Truncate(time.Microsecond)
-		probe := must(d.Probe(t.Context()))
+		probe := ct.Must(d.Probe(t.Context()))
 		if _, offset := probe.Now.Zone(); offset != 19800 || probe.Now.Before(before) || probe.Now.After(time.Now()) || probe.Pressure == nil {
 			t.Errorf("at %s the probe gave %+v", before, probe)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/client"
 	"github.com/rivet-export/rivet/sdk/column"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
 )
@@ -15,7 +16,7 @@ import (
 // valuesOf makes a table of one column, v, with a row for each literal.
 func (d *database) valuesOf(native, literals string) string {
 	d.t.Helper()
-	name := uniqueName()
+	name := ct.UniqueName()
 	d.exec(fmt.Sprintf("CREATE TABLE %s (v %s); INSERT INTO %[1]s VALUES (%[3]s)", name, native, strings.ReplaceAll(literals, "; ", "), (")))
 	return name
 }
@@ -63,9 +64,9 @@ func TestTypes(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
 		for _, c := range cases {
 			table := d.valuesOf(c.native, c.literals)
-			for _, q := range []sdk.Query{d.table(table), d.query("SELECT v AS renamed FROM " + table + " AS aliased")} {
-				equal(t, c.native+" in "+q.SQL, q.Schema.Columns[0].Type.String(), c.rivet)
-				equal(t, c.native+" in "+q.SQL, strings.Join(d.read(q), "; "), c.want)
+			for _, q := range []sdk.Query{d.Table(table), d.Query("SELECT v AS renamed FROM " + table + " AS aliased")} {
+				ct.Equal(t, c.native+" in "+q.SQL, q.Schema.Columns[0].Type.String(), c.rivet)
+				ct.Equal(t, c.native+" in "+q.SQL, strings.Join(d.Rows(q), "; "), c.want)
 			}
 		}
 	})
@@ -97,8 +98,8 @@ func TestOverrides(t *testing.T) {
 	}
 	onEachServer(t, func(t *testing.T, d *database) {
 		for _, c := range cases {
-			field := sdk.Column{Name: "v", Type: must(column.ParseOverride(c.override))}
-			equal(t, c.native+" as "+c.override, d.read(d.table(d.valuesOf(c.native, c.literal)), field), []string{c.want})
+			field := sdk.Column{Name: "v", Type: ct.Must(column.ParseOverride(c.override))}
+			ct.Equal(t, c.native+" as "+c.override, d.Rows(d.Table(d.valuesOf(c.native, c.literal)), field), []string{c.want})
 		}
 	})
 }
@@ -108,37 +109,37 @@ func TestValuesThatDoNotFit(t *testing.T) {
 		{"bool", "2", "2", "true"},
 		{"bit(64)", "18446744073709551615", "18446744073709551615", "9223372036854775807"},
 		{"date", "'0000-00-00'", "0000-00-00", "0001-01-01"},
-		{"date", "'2023-02-29'", "2023-02-29", null},
-		{"datetime", "'2024-05-00 01:02:03'", "2024-05-00 01:02:03", null},
+		{"date", "'2023-02-29'", "2023-02-29", ct.Null},
+		{"datetime", "'2024-05-00 01:02:03'", "2024-05-00 01:02:03", ct.Null},
 		{"timestamp NULL", "0", "0000-00-00 00:00:00", "0001-01-01T00:00:00.000000Z"},
 		{"time", "'24:00:00'", "24:00:00", "23:59:59.999999"},
 		{"time(2)", "'-838:59:58.5'", "-838:59:58.50", "00:00:00.000000"},
 	}
 	onEachServer(t, func(t *testing.T, d *database) {
 		for _, c := range cases {
-			q := d.table(d.valuesOf(c.native, c.literal))
-			_, _, err := d.tryRead(q, client.ReadOptions{})
-			failsWith(t, err, fail.Refused, "RIVET_SOURCE_VALUE_UNREPRESENTABLE", `"v"`, c.text)
-			equal(t, c.native+" as text", d.read(q, sdk.Text("v")), []string{c.text})
-			rows, end, _ := d.tryRead(q, client.ReadOptions{OnUnfit: pluginv1.Unfit_UNFIT_CLAMP})
-			equal(t, c.native+" clamped", []any{rows, end.GetUnfit()["v"]}, []any{[]string{c.clamped}, 1})
+			q := d.Table(d.valuesOf(c.native, c.literal))
+			_, _, err := d.TryRows(q, client.ReadOptions{})
+			ct.FailsWith(t, err, fail.Refused, "RIVET_SOURCE_VALUE_UNREPRESENTABLE", `"v"`, c.text)
+			ct.Equal(t, c.native+" as text", d.Rows(q, sdk.Text("v")), []string{c.text})
+			rows, end, _ := d.TryRows(q, client.ReadOptions{OnUnfit: pluginv1.Unfit_UNFIT_CLAMP})
+			ct.Equal(t, c.native+" clamped", []any{rows, end.GetUnfit()["v"]}, []any{[]string{c.clamped}, 1})
 		}
 		if d.mariaDB { // MySQL stores no surrogates
-			surrogate := d.table(d.valuesOf("text", "x'eda080'"))
-			_, _, err := d.tryRead(surrogate, client.ReadOptions{})
-			failsWith(t, err, fail.Refused, "binary")
-			equal(t, "a surrogate", d.read(surrogate, sdk.Of("v", column.Binary)), []string{"eda080"})
+			surrogate := d.Table(d.valuesOf("text", "x'eda080'"))
+			_, _, err := d.TryRows(surrogate, client.ReadOptions{})
+			ct.FailsWith(t, err, fail.Refused, "binary")
+			ct.Equal(t, "a surrogate", d.Rows(surrogate, sdk.Of("v", column.Binary)), []string{"eda080"})
 		}
-		_, _, err := d.tryRead(d.table(d.valuesOf("text", "'{'")), client.ReadOptions{Fields: []sdk.Column{sdk.Of("v", column.JSON)}})
-		failsWith(t, err, fail.Refused, "json")
+		_, _, err := d.TryRows(d.Table(d.valuesOf("text", "'{'")), client.ReadOptions{Fields: []sdk.Column{sdk.Of("v", column.JSON)}})
+		ct.FailsWith(t, err, fail.Refused, "json")
 	})
 }
 
 func TestExpressions(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
 		table := d.valuesOf("decimal(5,2)", "999.99; 999.99")
-		q := d.query("SELECT count(*) AS n, sum(v) AS total, max(v) / 4 AS part, NULL AS nothing, 'é' AS word, 1 AS one, CAST(1 AS UNSIGNED) << 63 AS big FROM " + table)
-		equal(t, "the row", d.read(q), []string{"2|1999.98|249.997500|<null>|é|1|9223372036854775808"})
+		q := d.Query("SELECT count(*) AS n, sum(v) AS total, max(v) / 4 AS part, NULL AS nothing, 'é' AS word, 1 AS one, CAST(1 AS UNSIGNED) << 63 AS big FROM " + table)
+		ct.Equal(t, "the row", d.Rows(q), []string{"2|1999.98|249.997500|<null>|é|1|9223372036854775808"})
 	})
 }
 
@@ -146,12 +147,12 @@ func TestRowsLongerThanAPacket(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
 		// The first fills a packet exactly, with the row's header and the value's length.
 		for _, size := range []int{1<<24 - 1 - 2 - 4, 20 << 20} {
-			q := d.query(fmt.Sprintf("SELECT repeat('x', %d) AS v", size))
-			if rows := d.read(q); len(rows) != 1 || rows[0] != strings.Repeat("x", size) {
+			q := d.Query(fmt.Sprintf("SELECT repeat('x', %d) AS v", size))
+			if rows := d.Rows(q); len(rows) != 1 || rows[0] != strings.Repeat("x", size) {
 				t.Errorf("a value of %d bytes was altered", size)
 			}
-			_, _, err := d.tryRead(q, client.ReadOptions{MaxValueBytes: 1 << 20})
-			failsWith(t, err, fail.Permanent, "RIVET_VALUE_TOO_LARGE", fmt.Sprint(size))
+			_, _, err := d.TryRows(q, client.ReadOptions{MaxValueBytes: 1 << 20})
+			ct.FailsWith(t, err, fail.Permanent, "RIVET_VALUE_TOO_LARGE", fmt.Sprint(size))
 		}
 	})
 }

@@ -2,13 +2,11 @@ package main
 
 import (
 	"fmt"
-	"net"
-	"net/url"
 	"testing"
 
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/conformance"
-	"github.com/rivet-export/rivet/sdk/conformance/conformancetest"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 )
 
 const conformanceTables = `CREATE TABLE types (id int PRIMARY KEY, price numeric(10,2), at timestamptz, name text, tags text[]);
@@ -21,22 +19,12 @@ const conformanceTables = `CREATE TABLE types (id int PRIMARY KEY, price numeric
 	FROM generate_series(1, 3000) i;
 	ALTER TABLE large ADD PRIMARY KEY (id)`
 
-// closedPort is a loopback port that was ours a moment ago.
-func closedPort() string {
-	listener := must(net.Listen("tcp", "127.0.0.1:0"))
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 func TestConformance(t *testing.T) {
 	onEachServer(t, func(t *testing.T, d *database) {
 		d.exec(conformanceTables)
-		password, _ := d.url.User.Password()
-		rejected, unreachable := *d.url, *d.url
-		rejected.User, unreachable.Host = url.UserPassword(d.url.User.Username(), "wrong-"+password), closedPort()
 		key := func(columns ...string) sdk.Key { return sdk.Key{Columns: columns} }
-		conformancetest.Run(t, binary, conformance.Fixture{
-			Name: "postgres", Source: conformance.Source{URL: d.url.String()}, Secrets: []string{password},
+		ct.Run(t, binary, ct.OnServer(d.url, conformance.Fixture{
+			Name: "postgres",
 			Types: &conformance.Types{Relation: conformance.Relation{Table: "types"}, Columns: []conformance.Column{
 				{Name: "id", Type: "int4", Values: []any{"1", "2"}},
 				{Name: "price", Type: "decimal(10,2)", Values: []any{"-12.30", nil}},
@@ -55,8 +43,6 @@ func TestConformance(t *testing.T) {
 				Relation: conformance.Relation{SQL: "SELECT pg_sleep(600)::text AS nap"}, TimesOut: true,
 				Running: &conformance.Relation{SQL: fmt.Sprintf("SELECT pid FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = '%s'", d.url.Path[1:])},
 			},
-			Rejected:    &conformance.Source{URL: rejected.String()},
-			Unreachable: &conformance.Source{URL: unreachable.String()},
-		})
+		}))
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/rivet-export/rivet/sdk"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
 )
@@ -37,7 +38,7 @@ func TestTLSModeOfEachHost(t *testing.T) {
 		{sdk.Connection{Host: "::1", User: "u", Database: "d"}, "plain"},
 	} {
 		var got []string
-		for _, target := range targets(must(parseConfig(c.connection))) {
+		for _, target := range targets(ct.Must(parseConfig(c.connection))) {
 			switch tls := *target.tls; {
 			case tls == nil:
 				got = append(got, "plain")
@@ -47,33 +48,33 @@ func TestTLSModeOfEachHost(t *testing.T) {
 				got = append(got, "verified")
 			}
 		}
-		equal(t, fmt.Sprintf("%+v", c.connection), strings.Join(got, " "), c.want)
+		ct.Equal(t, fmt.Sprintf("%+v", c.connection), strings.Join(got, " "), c.want)
 	}
 	const odd = "a b+&=@/?#%'é"
-	config := must(parseConfig(sdk.Connection{Host: "db.invalid", User: odd, Password: odd, Database: odd}))
-	equal(t, "fields", []any{config.User, config.Password, config.Database, int(config.Port)}, []any{odd, odd, odd, 5432})
+	config := ct.Must(parseConfig(sdk.Connection{Host: "db.invalid", User: odd, Password: odd, Database: odd}))
+	ct.Equal(t, "fields", []any{config.User, config.Password, config.Database, int(config.Port)}, []any{odd, odd, odd, 5432})
 }
 
 func TestWaysToConnect(t *testing.T) {
 	d := newDatabase(t, newServer, "")
-	ca, socketDir := need(t, "RIVET_TEST_POSTGRES_CA"), need(t, "RIVET_TEST_POSTGRES_SOCKET_DIR")
+	ca, socketDir := ct.Need(t, "RIVET_TEST_POSTGRES_CA"), ct.Need(t, "RIVET_TEST_POSTGRES_SOCKET_DIR")
 	password, _ := d.url.User.Password()
-	address, name, port := d.url.String(), d.url.Path[1:], uint32(must(strconv.Atoi(d.url.Port())))
-	equal(t, "identity", d.opened.Identity, d.url.Host+"/"+name)
+	address, name, port := d.url.String(), d.url.Path[1:], uint32(ct.Must(strconv.Atoi(d.url.Port())))
+	ct.Equal(t, "identity", d.Opened.Identity, d.url.Host+"/"+name)
 	check := func(c *pluginv1.Connection, want string) {
 		t.Helper()
-		var err error
-		if d.Plugin, _, err = open(t, c); err != nil {
+		d.Subject = launch(t)
+		if err := d.TryConnect(c, ""); err != nil {
 			t.Fatal(err)
 		}
-		q := d.query("SELECT ssl, current_setting('application_name') FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
-		equal(t, "TLS and name", d.read(q), []string{want})
+		q := d.Query("SELECT ssl, current_setting('application_name') FROM pg_stat_ssl WHERE pid = pg_backend_pid()")
+		ct.Equal(t, "TLS and name", d.Rows(q), []string{want})
 	}
 	check(&pluginv1.Connection{Url: address + "?application_name=mine"}, "false|mine")
 	// The certificate lists the name alone.
 	byName := strings.Replace(address, d.url.Hostname(), "localhost", 1)
-	_, _, err := open(t, &pluginv1.Connection{Url: address, TlsMode: "verify-full", TlsCaFile: ca})
-	failsWith(t, err, fail.Permanent, "host name")
+	err := launch(t).TryConnect(&pluginv1.Connection{Url: address, TlsMode: "verify-full", TlsCaFile: ca}, "")
+	ct.FailsWith(t, err, fail.Permanent, "host name")
 	check(&pluginv1.Connection{Url: byName + "?sslmode=verify-full&sslrootcert=" + ca}, "true|rivet")
 	check(&pluginv1.Connection{Url: address, TlsMode: "require"}, "true|rivet")
 	check(&pluginv1.Connection{Url: address, TlsMode: "verify-ca", TlsCaFile: ca}, "true|rivet")
@@ -82,7 +83,7 @@ func TestWaysToConnect(t *testing.T) {
 
 	fields := &pluginv1.Connection{Host: d.url.Hostname(), Port: port, User: "rivet", Database: name}
 	home := t.TempDir()
-	equal(t, "write", os.WriteFile(filepath.Join(home, ".pgpass"), []byte("*:*:*:rivet:"+password+"\r\n"), 0o600), nil)
+	ct.Equal(t, "write", os.WriteFile(filepath.Join(home, ".pgpass"), []byte("*:*:*:rivet:"+password+"\r\n"), 0o600), nil)
 	t.Setenv("HOME", home)
 	check(fields, "false|rivet")
 	t.Setenv("HOME", t.TempDir())
@@ -91,11 +92,11 @@ func TestWaysToConnect(t *testing.T) {
 }
 
 func TestFailuresToConnect(t *testing.T) {
-	address, old, pooled := need(t, newServer), need(t, oldServer), need(t, pooler)
-	password, _ := must(url.Parse(address)).User.Password()
-	silent := must(net.Listen("tcp", "127.0.0.1:0"))
+	address, old, pooled := ct.Need(t, newServer), ct.Need(t, oldServer), ct.Need(t, pooler)
+	password, _ := ct.Must(url.Parse(address)).User.Password()
+	silent := ct.Must(net.Listen("tcp", "127.0.0.1:0"))
 	defer silent.Close()
-	closed := closedPort()
+	closed := ct.ClosedPort()
 	for _, c := range []struct {
 		url, tls string
 		class    fail.Class
@@ -115,8 +116,8 @@ func TestFailuresToConnect(t *testing.T) {
 		{"postgres://u:" + password + "@" + closed, "", fail.Transient, "server is running"},
 		{"postgres://u:" + password + "@" + silent.Addr().String() + "?connect_timeout=1", "", fail.Transient, "connect_timeout"},
 	} {
-		_, _, err := open(t, &pluginv1.Connection{Url: c.url, TlsMode: c.tls})
-		failsWith(t, err, c.class, c.word)
+		err := launch(t).TryConnect(&pluginv1.Connection{Url: c.url, TlsMode: c.tls}, "")
+		ct.FailsWith(t, err, c.class, c.word)
 		if strings.Contains(fmt.Sprint(err), password) {
 			t.Errorf("the password is in: %v", err)
 		}
@@ -128,7 +129,7 @@ func TestAnUnescapedAtSignShowsNoPassword(t *testing.T) {
 		t.Setenv(name, "")
 	}
 	_, err := parseConfig(sdk.Connection{URL: "postgres://u:first@second@127.0.0.1/d"})
-	equal(t, "error", err, errBadURL)
+	ct.Equal(t, "error", err, errBadURL)
 }
 
 func TestTooManyConnectionsIsTransient(t *testing.T) {
@@ -136,6 +137,6 @@ func TestTooManyConnectionsIsTransient(t *testing.T) {
 	as := *d.url
 	as.User = url.UserPassword(d.becomeUser(), "secret")
 	d.exec("ALTER ROLE " + as.User.Username() + " CONNECTION LIMIT 1")
-	_, _, err := open(t, &pluginv1.Connection{Url: as.String()})
-	failsWith(t, err, fail.Transient, "parallel")
+	err := launch(t).TryConnect(&pluginv1.Connection{Url: as.String()}, "")
+	ct.FailsWith(t, err, fail.Transient, "parallel")
 }

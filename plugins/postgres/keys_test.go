@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/rivet-export/rivet/sdk"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 )
 
 func bound(inclusive bool, values ...string) *sdk.Bound {
@@ -21,13 +22,13 @@ func checkKey(t *testing.T, d *database, q sdk.Query, key sdk.Key, rows int) (ke
 	for n := 1; ; n++ {
 		values, err := d.Seek(t.Context(), q.Within(sdk.Range{Key: key, Lower: lower}), 0, false)
 		if err != nil || values == nil || n > rows {
-			equal(t, fmt.Sprint("the end after ", keys), []any{n - 1, values, err}, []any{rows, []string(nil), nil})
+			ct.Equal(t, fmt.Sprint("the end after ", keys), []any{n - 1, values, err}, []any{rows, []string(nil), nil})
 			return keys
 		}
 		slice := q.Within(sdk.Range{Key: key, Lower: lower, Upper: bound(true, values...)})
-		equal(t, fmt.Sprint("up to ", values), d.read(slice, id), []string{fmt.Sprint(n)})
-		equal(t, "count", must(d.Count(t.Context(), slice)), 1)
-		equal(t, "from the end", must(d.Seek(t.Context(), q.Within(sdk.Range{Key: key}), int64(rows-n), true)), values)
+		ct.Equal(t, fmt.Sprint("up to ", values), d.Rows(slice, id), []string{fmt.Sprint(n)})
+		ct.Equal(t, "count", ct.Must(d.Count(t.Context(), slice)), 1)
+		ct.Equal(t, "from the end", ct.Must(d.Seek(t.Context(), q.Within(sdk.Range{Key: key}), int64(rows-n), true)), values)
 		lower, keys = bound(false, values...), append(keys, strings.Join(values, "|"))
 	}
 }
@@ -62,10 +63,10 @@ func TestKeysRoundTrip(t *testing.T) {
 		for native, values := range cases {
 			d.exec("DROP TABLE IF EXISTS t; CREATE TABLE t (id int, k " + native + " UNIQUE); INSERT INTO t VALUES (0, NULL)")
 			for i, value := range slices.Backward(values) {
-				_, input, _ := bind(0, d.table("t").Schema.Columns[1], value)
+				_, input, _ := bind(0, d.Table("t").Schema.Columns[1], value)
 				d.exec(fmt.Sprintf("INSERT INTO t VALUES (%d, %s)", i+1, literal(input.(string))))
 			}
-			equal(t, native, checkKey(t, d, d.table("t"), sdk.Key{Columns: []string{"k"}}, len(values)), values)
+			ct.Equal(t, native, checkKey(t, d, d.Table("t"), sdk.Key{Columns: []string{"k"}}, len(values)), values)
 		}
 	})
 }
@@ -74,12 +75,12 @@ func TestKeysOfSeveralColumns(t *testing.T) {
 	d := newDatabase(t, newServer, "")
 	d.exec(`CREATE TABLE t (id int, a text, b date, small int4, big int8, at timestamp); INSERT INTO t VALUES
 		(1, 'x', '2020-01-01', 1, NULL, NULL), (2, 'x', NULL, NULL, 5000000000, '2020-01-01 12:00'), (3, 'y', '2020-01-02', NULL, 5000000001, NULL)`)
-	for _, q := range []sdk.Query{d.table("t"), d.query("SELECT * FROM t -- all of it")} {
-		equal(t, "composite", checkKey(t, d, q, sdk.Key{Columns: []string{"a", "id"}}, 3), []string{"x|1", "x|2", "y|3"})
-		equal(t, "wider integer", checkKey(t, d, q, sdk.Key{Columns: []string{"small", "big"}, Coalesce: true}, 3), []string{"1", "5000000000", "5000000001"})
-		equal(t, "wider date", checkKey(t, d, q, sdk.Key{Columns: []string{"b", "at"}, Coalesce: true}, 3)[1], "2020-01-01T12:00:00.000000")
+	for _, q := range []sdk.Query{d.Table("t"), d.Query("SELECT * FROM t -- all of it")} {
+		ct.Equal(t, "composite", checkKey(t, d, q, sdk.Key{Columns: []string{"a", "id"}}, 3), []string{"x|1", "x|2", "y|3"})
+		ct.Equal(t, "wider integer", checkKey(t, d, q, sdk.Key{Columns: []string{"small", "big"}, Coalesce: true}, 3), []string{"1", "5000000000", "5000000001"})
+		ct.Equal(t, "wider date", checkKey(t, d, q, sdk.Key{Columns: []string{"b", "at"}, Coalesce: true}, 3)[1], "2020-01-01T12:00:00.000000")
 		day := sdk.Range{Key: sdk.Key{Columns: []string{"b"}}, Lower: bound(true, "2020-01-01T00:00:01Z"), Nulls: sdk.WithNulls}
-		equal(t, "a date after a time of day", d.read(q.Within(day), q.Schema.Columns[0]), []string{"2", "3"})
+		ct.Equal(t, "a date after a time of day", d.Rows(q.Within(day), q.Schema.Columns[0]), []string{"2", "3"})
 	}
 }
 
@@ -87,7 +88,7 @@ func TestBoundsUseTheIndex(t *testing.T) {
 	d := newDatabase(t, oldServer, "")
 	d.exec(customTypes + "; CREATE TABLE t (a varchar(9) UNIQUE, b state UNIQUE, c date UNIQUE); SET enable_seqscan = off")
 	for name, value := range map[string]string{"a": "x", "b": "rising", "c": "2020-01-01T01:00:00"} {
-		r := must(selectFrom(d.table("t").Within(sdk.Range{Key: sdk.Key{Columns: []string{name}}, Lower: bound(true, value)}), "1"))
+		r := ct.Must(selectFrom(d.Table("t").Within(sdk.Range{Key: sdk.Key{Columns: []string{name}}, Lower: bound(true, value)}), "1"))
 		plan := d.admin.ExecParams(t.Context(), "EXPLAIN "+r.sql, r.args, nil, nil, nil).Read()
 		if text := fmt.Sprintf("%s %v", plan.Rows, plan.Err); !strings.Contains(text, "Index Cond") {
 			t.Errorf("column %s: %s", name, text)

@@ -25,7 +25,7 @@ func TestAnyDecimalIsExact(t *testing.T) {
 			values = append(values, rapid.SampledFrom([]string{"0", "-0"}).Draw(t, "sign")+digits(t, precision-scale)+"."+digits(t, scale))
 		}
 		sql := fmt.Sprintf("SELECT v::numeric(%d,%d) FROM unnest('{%s}'::text[]) v", precision, scale, strings.Join(values, ","))
-		if got, want := d.read(d.query(sql)), d.exec(sql); !slices.Equal(got, want) {
+		if got, want := d.Rows(d.Query(sql)), d.exec(sql); !slices.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})
@@ -37,7 +37,7 @@ func TestAnyIntervalReadsBack(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		value := fmt.Sprintf("'%+d months %+d days %+d microseconds'::interval",
 			rapid.Int32().Draw(t, "months"), rapid.Int32().Draw(t, "days"), rapid.Int64Range(-1<<62, 1<<62).Draw(t, "micros"))
-		iso := d.read(d.query("SELECT " + value))[0]
+		iso := d.Rows(d.Query("SELECT " + value))[0]
 		if got, want := d.exec("SELECT '"+iso+"'::interval"), d.exec("SELECT "+value); got[0] != want[0] {
 			t.Fatalf("%s is %s, want %s", iso, got, want)
 		}
@@ -56,7 +56,7 @@ func TestAnyTextArrayParsesAsItsBinaryDecodes(t *testing.T) {
 			}
 		}
 		sql := "SELECT ARRAY[" + strings.Join(elems, ",") + "]::"
-		if got, want := d.read(d.query(sql+"citext[]")), d.read(d.query(sql+"text[]")); got[0] != want[0] {
+		if got, want := d.Rows(d.Query(sql+"citext[]")), d.Rows(d.Query(sql+"text[]")); got[0] != want[0] {
 			t.Fatalf("got %s, want %s", got, want)
 		}
 	})

@@ -5,6 +5,7 @@ import (
 
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/client"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 )
 
@@ -22,13 +23,13 @@ func TestKeysAndEstimates(t *testing.T) {
 		if _, err := d.admin.Exec(t.Context(), "CREATE UNIQUE INDEX CONCURRENTLY ON t (dup)").ReadAll(); err == nil {
 			t.Fatal("the index should have been left invalid")
 		}
-		schema := d.table("t").Schema
-		equal(t, "keys", schema.Keys, [][]string{{"b", "a"}, {"u"}, {"c", "u"}})
-		equal(t, "NOT NULL", []bool{schema.Columns[0].NotNull, schema.Columns[3].NotNull}, []bool{true, false})
-		equal(t, "estimates", []any{schema.Rows, 24 < schema.RowBytes && schema.RowBytes < 100}, []any{1000, true})
-		equal(t, "a legacy parent's keys", len(d.table("parent").Schema.Keys), 0)
-		schema = d.table("parts").Schema
-		equal(t, "partitioned", []any{schema.Keys, schema.Rows}, []any{[][]string{{"id"}}, 3000})
+		schema := d.Table("t").Schema
+		ct.Equal(t, "keys", schema.Keys, [][]string{{"b", "a"}, {"u"}, {"c", "u"}})
+		ct.Equal(t, "NOT NULL", []bool{schema.Columns[0].NotNull, schema.Columns[3].NotNull}, []bool{true, false})
+		ct.Equal(t, "estimates", []any{schema.Rows, 24 < schema.RowBytes && schema.RowBytes < 100}, []any{1000, true})
+		ct.Equal(t, "a legacy parent's keys", len(d.Table("parent").Schema.Keys), 0)
+		schema = d.Table("parts").Schema
+		ct.Equal(t, "partitioned", []any{schema.Keys, schema.Rows}, []any{[][]string{{"id"}}, 3000})
 	})
 }
 
@@ -38,8 +39,8 @@ func TestUnvalidatedNotNullIsNoPromise(t *testing.T) {
 		t.Skip("needs PostgreSQL 18")
 	}
 	d.exec("CREATE TABLE t (id int UNIQUE); INSERT INTO t VALUES (NULL); ALTER TABLE t ADD NOT NULL id NOT VALID")
-	schema := d.table("t").Schema
-	equal(t, "promises", []any{schema.Columns[0].NotNull, len(schema.Keys)}, []any{false, 0})
+	schema := d.Table("t").Schema
+	ct.Equal(t, "promises", []any{schema.Columns[0].NotNull, len(schema.Keys)}, []any{false, 0})
 }
 
 func TestNames(t *testing.T) {
@@ -47,11 +48,11 @@ func TestNames(t *testing.T) {
 	d.exec(`CREATE SCHEMA "Shop"; CREATE TABLE "Shop"."Größe" AS SELECT 1 AS "say ""hi""", 2 AS "$1";
 		CREATE TABLE "order" AS SELECT 3 AS a; CREATE TABLE "Order" AS SELECT 4 AS a; CREATE VIEW "a.b'" AS SELECT 5 AS a`)
 	for name, want := range map[string]string{"shop.GRÖßE": "1|2", `"order"`: "3", `public."Order"`: "4", "a.b'": "5"} {
-		equal(t, name, d.read(d.table(name)), []string{want})
+		ct.Equal(t, name, d.Rows(d.Table(name)), []string{want})
 	}
 	for name, code := range map[string]string{"order": "AMBIGUOUS", "Größe": "NOT_FOUND"} {
 		_, err := d.Describe(t.Context(), sdk.Query{Table: name})
-		failsWith(t, err, fail.Permanent, code)
+		ct.FailsWith(t, err, fail.Permanent, code)
 	}
 }
 
@@ -60,15 +61,15 @@ func TestQueries(t *testing.T) {
 	d.exec("CREATE SEQUENCE s; ALTER DATABASE " + d.url.Path[1:] + " SET standard_conforming_strings = off")
 	d.reopen(d.url.String())
 	const hostile = `\' || 1 --`
-	equal(t, "a parameter", d.read(d.described(sdk.Query{SQL: "SELECT '${V}' AS v;", Params: map[string]string{"V": hostile}})), []string{hostile})
-	equal(t, "duplicate names", len(d.query("SELECT 1 AS a, 2 AS a").Schema.Columns), 2)
+	ct.Equal(t, "a parameter", d.Rows(d.Described(sdk.Query{SQL: "SELECT '${V}' AS v;", Params: map[string]string{"V": hostile}})), []string{hostile})
+	ct.Equal(t, "duplicate names", len(d.Query("SELECT 1 AS a, 2 AS a").Schema.Columns), 2)
 
 	// Describing does not run it, and reading may not write.
-	_, _, err := d.tryRead(d.query("SELECT nextval('s')"), client.ReadOptions{})
-	failsWith(t, err, fail.Permanent, "only reads")
+	_, _, err := d.TryRows(d.Query("SELECT nextval('s')"), client.ReadOptions{})
+	ct.FailsWith(t, err, fail.Permanent, "only reads")
 	for sql, word := range map[string]string{"SELEC 1": "syntax error", "SELECT nope": `"nope"`, "SELECT $1::int": "${NAME}"} {
 		_, err := d.Describe(t.Context(), sdk.Query{SQL: sql})
-		failsWith(t, err, fail.Permanent, word)
+		ct.FailsWith(t, err, fail.Permanent, word)
 	}
 }
 
@@ -77,13 +78,13 @@ func TestGrants(t *testing.T) {
 	d.exec("CREATE TABLE t AS SELECT 1 AS id, 2 AS secret")
 	user := d.becomeUser()
 	_, err := d.Describe(t.Context(), sdk.Query{Table: "t"})
-	failsWith(t, err, fail.Permanent, "permission denied", "grant")
+	ct.FailsWith(t, err, fail.Permanent, "permission denied", "grant")
 
 	d.exec("GRANT SELECT (id) ON t TO " + user)
-	q := d.table("t")
-	equal(t, "the granted column", d.read(q, q.Schema.Columns[0]), []string{"1"})
-	_, _, err = d.tryRead(q, client.ReadOptions{})
-	failsWith(t, err, fail.Permanent, "permission denied", "grant")
+	q := d.Table("t")
+	ct.Equal(t, "the granted column", d.Rows(q, q.Schema.Columns[0]), []string{"1"})
+	_, _, err = d.TryRows(q, client.ReadOptions{})
+	ct.FailsWith(t, err, fail.Permanent, "permission denied", "grant")
 	expectNoShares(t, d, q, "whole table")
 }
 
@@ -91,9 +92,9 @@ func TestDrift(t *testing.T) {
 	d := newDatabase(t, newServer, "")
 	d.exec("CREATE TABLE t AS SELECT 1::int8 AS a, 1::numeric(5,2) AS b")
 	for _, change := range []string{"a TYPE float8", "b TYPE numeric(5,3)"} {
-		q := d.table("t")
+		q := d.Table("t")
 		d.exec("ALTER TABLE t ALTER " + change)
-		_, _, err := d.tryRead(q, client.ReadOptions{})
-		failsWith(t, err, fail.Drift, `"`+change[:1]+`" changed`)
+		_, _, err := d.TryRows(q, client.ReadOptions{})
+		ct.FailsWith(t, err, fail.Drift, `"`+change[:1]+`" changed`)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/rivet-export/rivet/sdk"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 )
 
@@ -50,19 +51,19 @@ func TestSharesHoldEachRowOfOneSnapshot(t *testing.T) {
 			{"parent", "DELETE FROM parent", 3},
 			{"parts", "ALTER TABLE parts ATTACH PARTITION late FOR VALUES FROM (9000) TO (10000)", 3},
 		} {
-			q, want := d.table(c.table), d.exec("TABLE "+c.table)
+			q, want := d.Table(c.table), d.exec("TABLE "+c.table)
 			var got []string
 			withShares(t, d, q, 3, func(shares sdk.Shares) {
-				equal(t, c.table+" shares", len(shares.Shares), c.shares)
+				ct.Equal(t, c.table+" shares", len(shares.Shares), c.shares)
 				d.exec(c.change)
 				for _, q.Share = range shares.Shares {
-					rows := d.read(q)
-					equal(t, "count", must(d.Count(t.Context(), q)), len(rows))
+					rows := d.Rows(q)
+					ct.Equal(t, "count", ct.Must(d.Count(t.Context(), q)), len(rows))
 					got = append(got, rows...)
 				}
 			})
-			equal(t, c.table, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
-			failsWith(t, <-d.startRead(t.Context(), q), fail.Transient, "snapshot")
+			ct.Equal(t, c.table, slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want)))
+			ct.FailsWith(t, <-d.StartRead(t.Context(), q), fail.Transient, "snapshot")
 		}
 	}
 }
@@ -70,24 +71,24 @@ func TestSharesHoldEachRowOfOneSnapshot(t *testing.T) {
 func TestWhatCannotBeShared(t *testing.T) {
 	d := newDatabase(t, newServer, "")
 	d.exec("CREATE TABLE t (id int); CREATE VIEW v AS TABLE t")
-	expectNoShares(t, d, d.table("v"), "view")
-	expectNoShares(t, d, d.query("TABLE t"), "query")
+	expectNoShares(t, d, d.Table("v"), "view")
+	expectNoShares(t, d, d.Query("TABLE t"), "query")
 	d = newDatabase(t, pooler, "")
 	d.exec("CREATE TABLE t (id int)")
-	expectNoShares(t, d, d.table("t"), "pooler")
+	expectNoShares(t, d, d.Table("t"), "pooler")
 }
 
 func TestHolderLocksAndWorkersDoNotWaitForEver(t *testing.T) {
 	d := newDatabase(t, newServer, "")
 	d.exec("CREATE TABLE t (id int)")
-	withShares(t, d, d.table("t"), 2, func(shares sdk.Shares) {
+	withShares(t, d, d.Table("t"), 2, func(shares sdk.Shares) {
 		if _, err := d.connect().Exec(t.Context(), "BEGIN; LOCK t NOWAIT").ReadAll(); err == nil {
 			t.Error("the table is not locked")
 		}
-		q := d.query("SELECT current_setting('lock_timeout') AS timeout, '(0,1)'::tid AS ctid")
+		q := d.Query("SELECT current_setting('lock_timeout') AS timeout, '(0,1)'::tid AS ctid")
 		q.Share = shares.Shares[0]
 		for _, q.LockTimeout = range []time.Duration{0, time.Hour} {
-			equal(t, "lock_timeout", d.read(q, sdk.Text("timeout")), []string{"5s"})
+			ct.Equal(t, "lock_timeout", d.Rows(q, sdk.Text("timeout")), []string{"5s"})
 		}
 	})
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/rivet-export/rivet/sdk"
 	"github.com/rivet-export/rivet/sdk/client"
 	"github.com/rivet-export/rivet/sdk/column"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
 )
@@ -79,7 +80,7 @@ func TestTypes(t *testing.T) {
 		d.exec(customTypes + "; SET datestyle = ISO; SET intervalstyle = postgres; SET extra_float_digits = 1; SET bytea_output = hex")
 		for i, c := range typeCases {
 			name := fmt.Sprint("t", i)
-			inputs, want := []string{"(NULL)"}, []string{null}
+			inputs, want := []string{"(NULL)"}, []string{ct.Null}
 			for _, value := range c.values {
 				input, output, differs := strings.Cut(value, " => ")
 				if !differs {
@@ -88,13 +89,13 @@ func TestTypes(t *testing.T) {
 				inputs, want = append(inputs, "("+literal(input)+")"), append(want, output)
 			}
 			d.exec(fmt.Sprintf("CREATE TABLE %s (v %s); INSERT INTO %[1]s VALUES %[3]s", name, c.native, strings.Join(inputs, ",")))
-			table := d.table(name)
-			equal(t, "native type", table.Schema.Columns[0].Native, c.native)
-			for _, q := range []sdk.Query{table, d.query("SELECT v FROM " + name)} {
-				equal(t, c.native, q.Schema.Columns[0].Type.String(), c.rivet)
-				equal(t, c.native, d.read(q), want)
+			table := d.Table(name)
+			ct.Equal(t, "native type", table.Schema.Columns[0].Native, c.native)
+			for _, q := range []sdk.Query{table, d.Query("SELECT v FROM " + name)} {
+				ct.Equal(t, c.native, q.Schema.Columns[0].Type.String(), c.rivet)
+				ct.Equal(t, c.native, d.Rows(q), want)
 			}
-			equal(t, c.native+" as text", d.read(table, sdk.Text("v")), d.exec("SELECT v FROM "+name))
+			ct.Equal(t, c.native+" as text", d.Rows(table, sdk.Text("v")), d.exec("SELECT v FROM "+name))
 			if !strings.HasPrefix(c.rivet, "list") && !strings.HasSuffix(c.native, "vector") {
 				checkArrayOf(t, d, name, c.native, table.Schema.Columns[0].Type, want)
 			}
@@ -104,19 +105,19 @@ func TestTypes(t *testing.T) {
 
 func checkArrayOf(t *testing.T, d *database, table, native string, elem column.Type, want []string) {
 	d.exec(fmt.Sprintf("CREATE TABLE %s_array AS SELECT array_agg(v)::%s[] AS v FROM %[1]s", table, native))
-	q := d.table(table + "_array")
-	equal(t, native+"[]", q.Schema.Columns[0].Type, column.ListOf(elem))
+	q := d.Table(table + "_array")
+	ct.Equal(t, native+"[]", q.Schema.Columns[0].Type, column.ListOf(elem))
 	var got []string
-	must(d.Read(t.Context(), q, client.ReadOptions{Fields: q.Schema.Columns}, func(batch column.Batch) error {
+	ct.Must(d.Read(t.Context(), q, client.ReadOptions{Fields: q.Schema.Columns}, func(batch column.Batch) error {
 		for elems, i := batch[0].Elems, 0; i < elems.Len; i++ {
-			if got = append(got, null); !elems.IsNull(i) {
+			if got = append(got, ct.Null); !elems.IsNull(i) {
 				got[i] = string(elems.Format(nil, i))
 			}
 		}
 		return nil
 	}))
-	equal(t, native+"[]", got, want)
-	equal(t, native+"[] as text", d.read(q, sdk.Text("v")), d.exec("SELECT v FROM "+table+"_array"))
+	ct.Equal(t, native+"[]", got, want)
+	ct.Equal(t, native+"[] as text", d.Rows(q, sdk.Text("v")), d.exec("SELECT v FROM "+table+"_array"))
 }
 
 func TestOverrides(t *testing.T) {
@@ -143,50 +144,50 @@ func TestOverrides(t *testing.T) {
 		{"'2020-01-02 03:04+01'::timestamptz", "timestamp_ns", "2020-01-02T02:04:00.000000000"},
 		{"'2020-01-02'::date", "timestamp", "2020-01-02T00:00:00.000000"},
 	} {
-		field := sdk.Column{Name: "v", Type: must(column.ParseOverride(c[1]))}
-		equal(t, c[0]+" as "+c[1], d.read(d.query("SELECT "+c[0]+" AS v"), field), []string{c[2]})
+		field := sdk.Column{Name: "v", Type: ct.Must(column.ParseOverride(c[1]))}
+		ct.Equal(t, c[0]+" as "+c[1], d.Rows(d.Query("SELECT "+c[0]+" AS v"), field), []string{c[2]})
 	}
 }
 
 func TestValuesThatDoNotFit(t *testing.T) {
 	d := newDatabase(t, newServer, "")
 	for _, c := range []struct{ value, cast, nulled, clamped string }{
-		{"NaN", "numeric(5,2)", null, null},
-		{"infinity", "date", null, "9999-12-31"},
-		{"-infinity", "date", null, "0001-01-01"},
-		{"infinity", "timestamp", null, "9999-12-31T23:59:59.999999"},
-		{"-infinity", "timestamptz", null, "0001-01-01T00:00:00.000000Z"},
-		{"294276-12-31 23:59:59.999999", "timestamp", null, "9999-12-31T23:59:59.999999"},
-		{"24:00:00", "time", null, "23:59:59.999999"},
-		{"{{1,2},{3,NULL}}", "int[]", null, null},
-		{"{{::1},{::2}}", "inet[]", null, null},
+		{"NaN", "numeric(5,2)", ct.Null, ct.Null},
+		{"infinity", "date", ct.Null, "9999-12-31"},
+		{"-infinity", "date", ct.Null, "0001-01-01"},
+		{"infinity", "timestamp", ct.Null, "9999-12-31T23:59:59.999999"},
+		{"-infinity", "timestamptz", ct.Null, "0001-01-01T00:00:00.000000Z"},
+		{"294276-12-31 23:59:59.999999", "timestamp", ct.Null, "9999-12-31T23:59:59.999999"},
+		{"24:00:00", "time", ct.Null, "23:59:59.999999"},
+		{"{{1,2},{3,NULL}}", "int[]", ct.Null, ct.Null},
+		{"{{::1},{::2}}", "inet[]", ct.Null, ct.Null},
 		{"{infinity}", "date[]", "[null]", `["9999-12-31"]`},
 	} {
-		q := d.query(fmt.Sprintf("SELECT 7 AS id, '%s'::%s AS v, repeat('x', 20) AS pad", c.value, c.cast))
+		q := d.Query(fmt.Sprintf("SELECT 7 AS id, '%s'::%s AS v, repeat('x', 20) AS pad", c.value, c.cast))
 		fields := q.Schema.Columns
-		_, _, err := d.tryRead(q, client.ReadOptions{})
-		failsWith(t, err, fail.Refused, "RIVET_SOURCE_VALUE_UNREPRESENTABLE", strings.Trim(c.value, "{}"), `id = "7"`)
+		_, _, err := d.TryRows(q, client.ReadOptions{})
+		ct.FailsWith(t, err, fail.Refused, "RIVET_SOURCE_VALUE_UNREPRESENTABLE", strings.Trim(c.value, "{}"), `id = "7"`)
 		for policy, want := range map[pluginv1.Unfit]string{pluginv1.Unfit_UNFIT_NULL: c.nulled, pluginv1.Unfit_UNFIT_CLAMP: c.clamped} {
-			rows, end, err := d.tryRead(q, client.ReadOptions{Fields: []sdk.Column{fields[1], fields[0]}, OnUnfit: policy})
-			equal(t, c.value, []any{rows, end.GetUnfit()["v"], err}, []any{[]string{want + "|7"}, 1, nil})
+			rows, end, err := d.TryRows(q, client.ReadOptions{Fields: []sdk.Column{fields[1], fields[0]}, OnUnfit: policy})
+			ct.Equal(t, c.value, []any{rows, end.GetUnfit()["v"], err}, []any{[]string{want + "|7"}, 1, nil})
 		}
-		equal(t, c.value+" as text", d.read(q, sdk.Text("v")), []string{c.value})
+		ct.Equal(t, c.value+" as text", d.Rows(q, sdk.Text("v")), []string{c.value})
 	}
 }
 
 func TestEncodings(t *testing.T) {
 	latin := newDatabase(t, newServer, "TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'")
-	equal(t, "LATIN1", latin.read(latin.query(`SELECT E'\xe9'::text AS a, ARRAY['é'] AS b, '"é"'::json AS c`)), []string{`é|["é"]|"é"`})
+	ct.Equal(t, "LATIN1", latin.Rows(latin.Query(`SELECT E'\xe9'::text AS a, ARRAY['é'] AS b, '"é"'::json AS c`)), []string{`é|["é"]|"é"`})
 
 	for _, server := range []string{newServer, pooler} {
 		d := newDatabase(t, server, "TEMPLATE template0 ENCODING SQL_ASCII LOCALE 'C'")
 		d.exec(`CREATE TABLE t (id int PRIMARY KEY, v text, list text[], doc json);
 			INSERT INTO t VALUES (1, 'é', '{é}', '"é"'), (2, E'\xe9', ARRAY[E'\xe9'], E'"\xe9"')`)
-		q := d.table("t")
-		_, _, err := d.tryRead(q, client.ReadOptions{})
-		failsWith(t, err, fail.Refused, `"\xe9"`, `id = "2"`, "binary")
-		rows, _, err := d.tryRead(q, client.ReadOptions{OnUnfit: pluginv1.Unfit_UNFIT_NULL})
-		equal(t, "nulled", []any{rows, err}, []any{[]string{`1|é|["é"]|"é"`, "2|<null>|[null]|<null>"}, nil})
-		equal(t, "as binary", d.read(q, sdk.Of("v", column.Binary)), []string{"c3a9", "e9"})
+		q := d.Table("t")
+		_, _, err := d.TryRows(q, client.ReadOptions{})
+		ct.FailsWith(t, err, fail.Refused, `"\xe9"`, `id = "2"`, "binary")
+		rows, _, err := d.TryRows(q, client.ReadOptions{OnUnfit: pluginv1.Unfit_UNFIT_NULL})
+		ct.Equal(t, "nulled", []any{rows, err}, []any{[]string{`1|é|["é"]|"é"`, "2|<null>|[null]|<null>"}, nil})
+		ct.Equal(t, "as binary", d.Rows(q, sdk.Of("v", column.Binary)), []string{"c3a9", "e9"})
 	}
 }

@@ -6,13 +6,13 @@ import (
 	"testing"
 
 	"github.com/rivet-export/rivet/sdk/conformance"
-	"github.com/rivet-export/rivet/sdk/conformance/conformancetest"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/model"
 )
 
 var binary string
 
-func TestMain(m *testing.M) { conformancetest.Main(m, ".", &binary) }
+func TestMain(m *testing.M) { ct.Main(m, ".", &binary) }
 
 // create makes test.db in a new directory, and keeps a writer's connection to it.
 func create(t *testing.T, script string) (dir string, db *sql.DB) {
@@ -69,7 +69,7 @@ func TestConformance(t *testing.T) {
 	key := func(columns ...string) model.Key { return model.Key{Columns: columns} }
 	values := func(first, second string) []any { return []any{first, second, nil} }
 	const uuid = "123e4567-e89b-12d3-a456-426614174000"
-	conformancetest.Run(t, binary, conformance.Fixture{
+	ct.Run(t, binary, conformance.Fixture{
 		Name: "sqlite", Dir: dir, Source: conformance.Source{URL: "sqlite:test.db"},
 		Types: &conformance.Types{Relation: conformance.Relation{Table: "types"}, Columns: []conformance.Column{
 			{Name: "id", Type: "int8", Values: []any{"1", "2", "3"}},

@@ -10,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/rivet-export/rivet/sdk/column"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/model"
 )
@@ -59,7 +60,7 @@ func TestRangesSelectWhatTheySay(t *testing.T) {
 func TestTimestampsAreComparedAsInstants(t *testing.T) {
 	dir, db := create(t, "CREATE TABLE t (at TIMESTAMP)")
 	plugin := open(t, dir)
-	q, key := described(t, plugin, model.Query{Table: "t"}), model.Key{Columns: []string{"at"}}
+	q, key := plugin.Described(model.Query{Table: "t"}), model.Key{Columns: []string{"at"}}
 	instant := rapid.Custom(func(t *rapid.T) time.Time {
 		step := rapid.SampledFrom([]time.Duration{time.Microsecond, time.Millisecond, time.Second, 12 * time.Hour}).Draw(t, "step")
 		return time.Date(2024, 3, 1, 0, 0, 0, 0, time.UTC).Add(step * time.Duration(rapid.IntRange(-2, 2).Draw(t, "steps")))
@@ -81,7 +82,7 @@ func TestTimestampsAreComparedAsInstants(t *testing.T) {
 			}
 		}
 		slice := q.Within(model.Range{Key: key, Lower: &model.Bound{Values: []string{floor.Format(exported)}, Inclusive: true}})
-		if got, err := firstColumn(t.Context(), plugin, slice, ""); err != nil || !slices.Equal(got, want) {
+		if got, err := firstColumn(plugin, slice, ""); err != nil || !slices.Equal(got, want) {
 			r.Fatalf("read %q, %v; want %q", got, err, want)
 		}
 		slices.Sort(want)
@@ -95,7 +96,7 @@ func TestExtremeBounds(t *testing.T) {
 	dir, _ := create(t, `CREATE TABLE t (n INT, d DECIMAL(20,1), r REAL, at DATE, loose);
 		INSERT INTO t VALUES (9223372036854775807, 9007199254740993, 4611686018427387904.0, '9999-12-31', 9e999)`)
 	plugin := open(t, dir)
-	q := described(t, plugin, model.Query{Table: "t"})
+	q := plugin.Described(model.Query{Table: "t"})
 	for _, c := range [][3]string{
 		{"n", "9223372036854775807", "9223372036854775808"},
 		{"d", "9007199254740993.0", "9007199254740993.0"},
@@ -116,9 +117,9 @@ func TestExtremeBounds(t *testing.T) {
 func TestAKeyOfAnotherSortIsRefused(t *testing.T) {
 	dir, _ := create(t, `CREATE TABLE t ("o'clock" TIMESTAMP, n INT, s TEXT); INSERT INTO t VALUES ('2024-01-01', 1, 'a'), (1700000000, 'many', x'00')`)
 	plugin := open(t, dir)
-	q := described(t, plugin, model.Query{Table: "t"})
+	q := plugin.Described(model.Query{Table: "t"})
 	for name, want := range map[string]string{"o'clock": `"1700000000"`, "n": `"many"`, "s": "the blob 00"} {
 		_, err := plugin.Seek(t.Context(), q.Within(model.Range{Key: model.Key{Columns: []string{name}}}), 0, true)
-		wantFailure(t, err, fail.Refused, fmt.Sprintf("the key column %q holds %s, which is not", name, want))
+		ct.FailsWith(t, err, fail.Refused, fmt.Sprintf("the key column %q holds %s, which is not", name, want))
 	}
 }

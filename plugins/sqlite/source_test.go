@@ -11,61 +11,24 @@ import (
 
 	"github.com/rivet-export/rivet/sdk/client"
 	"github.com/rivet-export/rivet/sdk/column"
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/model"
 	"github.com/rivet-export/rivet/sdk/pluginv1"
 )
 
-func launch(t *testing.T, dir string) *client.Plugin {
-	t.Helper()
-	plugin, err := client.Launch(t.Context(), "sqlite", binary, dir)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(plugin.Close)
-	return plugin
-}
+func launch(t *testing.T, dir string) *ct.Subject { return ct.Launch(t, "sqlite", binary, dir) }
 
-func open(t *testing.T, dir string) *client.Plugin {
-	t.Helper()
-	plugin := launch(t, dir)
-	if _, err := plugin.Open(t.Context(), &pluginv1.Connection{Url: "sqlite:test.db"}, nil, nil); err != nil {
-		t.Fatal(err)
-	}
-	return plugin
-}
-
-func described(t *testing.T, plugin *client.Plugin, q model.Query) model.Query {
-	t.Helper()
-	var err error
-	if q.Schema, err = plugin.Describe(t.Context(), q); err != nil {
-		t.Fatal(err)
-	}
-	return q
-}
+func open(t *testing.T, dir string) *ct.Subject { return launch(t, dir).Connect("sqlite:test.db", "") }
 
 // firstColumn reads the first column of q, as the type override if that is not empty.
-func firstColumn(ctx context.Context, plugin *client.Plugin, q model.Query, override string) (values []string, err error) {
+func firstColumn(plugin *ct.Subject, q model.Query, override string) ([]string, error) {
 	field := q.Schema.Columns[0]
 	if override != "" {
-		if field.Type, err = column.ParseOverride(override); err != nil {
-			return nil, err
-		}
+		field.Type = ct.Must(column.ParseOverride(override))
 	}
-	_, err = plugin.Read(ctx, q, client.ReadOptions{Fields: []column.Field{field}}, func(batch column.Batch) error {
-		for row := range batch.Rows() {
-			values = append(values, string(batch[0].Format(nil, row)))
-		}
-		return nil
-	})
+	values, _, err := plugin.TryRows(q, client.ReadOptions{Fields: []column.Field{field}})
 	return values, err
-}
-
-func wantFailure(t *testing.T, err error, class fail.Class, text string) {
-	t.Helper()
-	if got := fmt.Sprint(fail.CodeOf(err), ": ", err); fail.ClassOf(err) != class || !strings.Contains(got, text) {
-		t.Errorf("got class %d, %s\nwant class %d, %s", fail.ClassOf(err), got, class, text)
-	}
 }
 
 func TestOpenTakesAnyPath(t *testing.T) {
@@ -84,7 +47,7 @@ func TestOpenTakesAnyPath(t *testing.T) {
 			if opened, err := plugin.Open(t.Context(), &pluginv1.Connection{Url: url}, nil, nil); err != nil || opened.Identity != "sqlite:"+path {
 				t.Fatalf("%s: got %+v, %v", url, opened, err)
 			}
-			described(t, plugin, model.Query{Table: "t"})
+			plugin.Described(model.Query{Table: "t"})
 		}
 	}
 	if files, _ := os.ReadDir(dir); len(files) != 1 {
@@ -106,7 +69,7 @@ func TestOpenRefuses(t *testing.T) {
 		"has no TLS":                      {Url: "sqlite:notes", TlsMode: "require"},
 	} {
 		_, err := plugin.Open(t.Context(), connection, nil, nil)
-		wantFailure(t, err, fail.Permanent, want)
+		ct.FailsWith(t, err, fail.Permanent, want)
 	}
 	if files, _ := os.ReadDir(dir); len(files) != 1 {
 		t.Errorf("the directory holds %v", files)
@@ -132,7 +95,7 @@ func TestDescribe(t *testing.T) {
 		"main.pair":  "a text!, b text!, c text!, [[b a] [c]] 0",
 		"v":          "id int8, next text, [] 0",
 	} {
-		schema, got := described(t, plugin, model.Query{Table: table}).Schema, ""
+		schema, got := plugin.Described(model.Query{Table: table}).Schema, ""
 		for _, c := range schema.Columns {
 			got += fmt.Sprintf("%s %s%s, ", c.Name, c.Type, map[bool]string{true: "!"}[c.NotNull])
 		}
@@ -147,26 +110,26 @@ func TestDescribe(t *testing.T) {
 		"a second statement":           {SQL: "SELECT 1; DROP TABLE pair"},
 	} {
 		_, err := plugin.Describe(t.Context(), q)
-		wantFailure(t, err, fail.Permanent, want)
+		ct.FailsWith(t, err, fail.Permanent, want)
 	}
 }
 
 func TestALockIsTransient(t *testing.T) {
 	dir, db := create(t, "CREATE TABLE t (a)")
 	plugin := open(t, dir)
-	q := described(t, plugin, model.Query{Table: "t"})
+	q := plugin.Described(model.Query{Table: "t"})
 	execute(t, db, "BEGIN EXCLUSIVE; INSERT INTO t VALUES (1)")
 
 	// This one opens while the file is locked, and has not seen the schema.
 	fresh := open(t, dir)
-	for _, p := range []*client.Plugin{plugin, fresh} {
+	for _, p := range []*ct.Subject{plugin, fresh} {
 		impatient := q
 		impatient.LockTimeout = 20 * time.Millisecond
 		_, err := p.Count(t.Context(), impatient)
-		wantFailure(t, err, fail.Transient, "RIVET_SOURCE_LOCK_TIMEOUT")
+		ct.FailsWith(t, err, fail.Transient, "RIVET_SOURCE_LOCK_TIMEOUT")
 		impatient.LockTimeout, impatient.StatementTimeout = 0, 20*time.Millisecond
 		_, err = p.Count(t.Context(), impatient)
-		wantFailure(t, err, fail.Permanent, "RIVET_SOURCE_STATEMENT_TIMEOUT")
+		ct.FailsWith(t, err, fail.Permanent, "RIVET_SOURCE_STATEMENT_TIMEOUT")
 	}
 
 	committed := make(chan error)
@@ -186,7 +149,7 @@ func TestAReadHasOneSnapshotAndIsNotTimedWhileItWaits(t *testing.T) {
 	const rows = 100 // of 100 kB, which is more than the plugin may run ahead
 	dir, db := create(t, "PRAGMA journal_mode = wal; CREATE TABLE t (a BLOB);"+endless+fmt.Sprint("INSERT INTO t SELECT zeroblob(100000) FROM n LIMIT ", rows))
 	plugin := open(t, dir)
-	q := described(t, plugin, model.Query{Table: "t"})
+	q := plugin.Described(model.Query{Table: "t"})
 	q.StatementTimeout = time.Second
 	first := true
 	end, err := plugin.Read(t.Context(), q, client.ReadOptions{Fields: q.Schema.Columns, Count: true}, func(column.Batch) error {
@@ -205,13 +168,13 @@ func TestAReadHasOneSnapshotAndIsNotTimedWhileItWaits(t *testing.T) {
 func TestTheStatementTimeoutIsForEachFetch(t *testing.T) {
 	dir, _ := create(t, "CREATE TABLE t (a)")
 	plugin := open(t, dir)
-	q := described(t, plugin, model.Query{SQL: endless + "SELECT i FROM n WHERE i % 100 = 0"})
+	q := plugin.Described(model.Query{SQL: endless + "SELECT i FROM n WHERE i % 100 = 0"})
 	q.StatementTimeout = 500 * time.Millisecond
 	for maxRows, want := range map[int64]string{100: "deadline exceeded", 0: "RIVET_SOURCE_STATEMENT_TIMEOUT"} {
 		ctx, cancel := context.WithTimeout(t.Context(), 3*q.StatementTimeout)
 		o := client.ReadOptions{Fields: q.Schema.Columns, Fetch: &pluginv1.Fetch{MaxRows: maxRows}}
 		_, err := plugin.Read(ctx, q, o, func(column.Batch) error { return nil })
-		wantFailure(t, err, fail.Permanent, want)
+		ct.FailsWith(t, err, fail.Permanent, want)
 		cancel()
 	}
 }

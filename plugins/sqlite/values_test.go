@@ -8,6 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	ct "github.com/rivet-export/rivet/sdk/conformance/conformancetest"
 	"github.com/rivet-export/rivet/sdk/fail"
 	"github.com/rivet-export/rivet/sdk/model"
 )
@@ -58,10 +59,10 @@ func TestAValueOfAnotherSortIsUnfit(t *testing.T) {
 	} {
 		table := fmt.Sprint("t", i)
 		execute(t, db, fmt.Sprintf("CREATE TABLE %s (a %s); INSERT INTO %[1]s VALUES (%[3]s)", table, c.declared, c.value))
-		q := described(t, plugin, model.Query{Table: table})
-		_, err := firstColumn(t.Context(), plugin, q, "")
-		wantFailure(t, err, fail.Refused, "RIVET_SOURCE_VALUE_UNREPRESENTABLE")
-		if got, err := firstColumn(t.Context(), plugin, q, c.override); !slices.Equal(got, []string{c.kept}) {
+		q := plugin.Described(model.Query{Table: table})
+		_, err := firstColumn(plugin, q, "")
+		ct.FailsWith(t, err, fail.Refused, "RIVET_SOURCE_VALUE_UNREPRESENTABLE")
+		if got, err := firstColumn(plugin, q, c.override); !slices.Equal(got, []string{c.kept}) {
 			t.Errorf("%+v: got %q, %v", c, got, err)
 		}
 	}
@@ -78,7 +79,7 @@ func TestExpressionsAreExact(t *testing.T) {
 		{"VALUES (1 / 3.0), (1e300), (-5e-324), (9e999), ('2024-01-01T00:00Z')", "", "0.3333333333333333 1e+300 -5e-324 Inf 2024-01-01T00:00Z"},
 		{"SELECT x'0102030405060708090a0b0c0d0e0f10'", "uuid", "01020304-0506-0708-090a-0b0c0d0e0f10"},
 	} {
-		got, err := firstColumn(t.Context(), plugin, described(t, plugin, model.Query{SQL: c.sql}), c.override)
+		got, err := firstColumn(plugin, plugin.Described(model.Query{SQL: c.sql}), c.override)
 		if strings.Join(got, " ") != c.want {
 			t.Errorf("%s: got %q, %v; want %s", c.sql, got, err, c.want)
 		}
@@ -90,8 +91,8 @@ func TestAParameterComesBackAsItWasGiven(t *testing.T) {
 	plugin := open(t, dir)
 	rapid.Check(t, func(r *rapid.T) {
 		value := rapid.StringOf(rapid.RuneFrom([]rune("'\"\\`[]-/*;)?$ {}\né"))).Draw(r, "value")
-		q := described(t, plugin, model.Query{SQL: `SELECT '<${V}>' AS "a${V}" /* ' */; -- '`, Params: map[string]string{"V": value}})
-		if got, err := firstColumn(t.Context(), plugin, q, ""); !slices.Equal(got, []string{"<" + value + ">"}) || q.Schema.Columns[0].Name != "a"+value {
+		q := plugin.Described(model.Query{SQL: `SELECT '<${V}>' AS "a${V}" /* ' */; -- '`, Params: map[string]string{"V": value}})
+		if got, err := firstColumn(plugin, q, ""); !slices.Equal(got, []string{"<" + value + ">"}) || q.Schema.Columns[0].Name != "a"+value {
 			r.Fatalf("got %q in %q, %v", got, q.Schema.Columns[0].Name, err)
 		}
 	})

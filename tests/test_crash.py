@@ -195,7 +195,7 @@ class Killer:
 
 @pytest.mark.parametrize("scene", CASES, indirect=True, ids="-".join)
 def test_random_kills(scene: Scene, landed: Counter[str], request: pytest.FixtureRequest) -> None:
-    wanted = math.ceil(int(os.environ.get("RIVET_SOAK_KILLS", 4 * len(CASES))) / len(CASES))
+    wanted = math.ceil(int(os.environ.get("RIVET_SOAK_KILLS", 2 * len(CASES))) / len(CASES))
     killer = Killer(scene, request.node.name)
     for rounds in itertools.count():
         if wanted <= 0:

@@ -170,7 +170,8 @@ SESSION = """SELECT array_agg(name || '=' || setting ORDER BY name), (SELECT cou
 def pooled_sessions(url: str, count: int) -> list[tuple[Any, ...]]:
     """The state of that many server connections, held at once so that the pooler must give different ones."""
     with contextlib.ExitStack() as stack:
-        clients = [stack.enter_context(psycopg.connect(url)) for _ in range(count)]
+        # A client with no name of its own is shown the last one's, whoever that was.
+        clients = [stack.enter_context(psycopg.connect(url, application_name="test")) for _ in range(count)]
         return [client.execute(SESSION).fetchall()[0] for client in clients]
 
 

@@ -139,12 +139,13 @@ func (x *run) damagedChunks(ctx context.Context) (map[int]string, error) {
 		if err != nil {
 			return nil, err
 		}
-		for _, failure := range verify.Part(ctx, store, x.summary.Format, p.Part, depth) {
-			if failure.Kind == verify.PartReadError {
-				return nil, unreadable(ctx, failure)
-			}
-			damaged[p.Task] = failure.Message
-			x.warn(report.Warned, "damaged-part", "chunk %d will be exported again: %s", p.Task, failure.Message)
+		damage, err := x.damageOf(ctx, store, p.Part, depth)
+		if err != nil {
+			return nil, err
+		}
+		if damage != nil {
+			damaged[p.Task] = damage.Message
+			x.warn(report.Warned, "damaged-part", "chunk %d will be exported again: %s", p.Task, damage.Message)
 		}
 	}
 	return damaged, err

@@ -74,13 +74,20 @@ type columns struct {
 	err       error
 }
 
-func (c *columns) refuse(key, format string, args ...any) *fail.Error {
+func (c *columns) refuse(key, format string, args ...any) refusal {
 	err := c.export.Errorf(key, format, args...)
 	if c.err == nil {
 		c.err = err
 	}
-	return err
+	return refusal{err}
 }
+
+// refusal completes an error that is already kept.
+type refusal struct{ err *fail.Error }
+
+func (r refusal) WithCode(code string) refusal { return refusal{r.err.WithCode(code)} }
+
+func (r refusal) WithRemedy(format string, args ...any) { _ = r.err.WithRemedy(format, args...) }
 
 // find is the position of the column called name: exactly, or else by its only match in another case.
 func (c *columns) find(key, name string, among []column.Field) int {

@@ -37,14 +37,24 @@ func (x *run) publish(ctx context.Context, parts []*commit.Part) error {
 }
 
 func (x *run) readBack(ctx context.Context, p *commit.Part) error {
-	for _, failure := range verify.Part(ctx, p.Store(), x.summary.Format, p.Part.Part, verify.Full) {
-		if failure.Kind == verify.PartReadError {
-			return unreadable(ctx, failure)
-		}
-		x.noteValidation(&report.Validation{})
-		return fail.Integrity.Errorf("validation failed: %s", failure.Message).WithCode(failure.Code).WithRemedy("the file was withdrawn; check the disk and run again")
+	damage, err := x.damageOf(ctx, p.Store(), p.Part.Part, verify.Full)
+	if damage == nil {
+		return err
 	}
-	return nil
+	x.noteValidation(&report.Validation{})
+	return fail.Integrity.Errorf("validation failed: %s", damage.Message).WithCode(damage.Code).WithRemedy("the file was withdrawn; check the disk and run again")
+}
+
+// damageOf is the first thing that is wrong with a part, or nil. A check that cannot finish is an error.
+func (x *run) damageOf(ctx context.Context, store destination.Store, p manifest.Part, depth verify.Depth) (*verify.Failure, error) {
+	switch failures := verify.Part(ctx, store, x.summary.Format, p, depth); {
+	case len(failures) == 0:
+		return nil, nil
+	case failures[0].Kind == verify.PartReadError:
+		return nil, unreadable(ctx, failures[0])
+	default:
+		return &failures[0], nil
+	}
 }
 
 func unreadable(ctx context.Context, failure verify.Failure) error {

@@ -138,11 +138,10 @@ func (x *run) sumPart(ctx context.Context, p state.Part) (sum format.Checksum, e
 		return sum, err
 	}
 	// Damage need not change a value: it may be in a header.
-	for _, failure := range verify.Part(ctx, store, x.summary.Format, p.Part, verify.Sample) {
-		if failure.Kind == verify.PartReadError {
-			return sum, unreadable(ctx, failure)
-		}
-		return sum, fail.Integrity.Errorf("%s", failure.Message)
+	if damage, err := x.damageOf(ctx, store, p.Part, verify.Sample); err != nil {
+		return sum, err
+	} else if damage != nil {
+		return sum, fail.Integrity.Errorf("%s", damage.Message)
 	}
 	file, err := store.Open(ctx, p.Path)
 	if err != nil {

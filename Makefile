@@ -43,6 +43,7 @@ build-faults: build
 	$(GO_BUILD) -tags "faults $(HOST_TAGS)" -o bin/faults/rivet ./cmd/rivet
 	ln -f bin/rivet-plugin-* bin/faults/
 
+demo: PLUGINS := sqlite
 demo: build
 	cd examples/demo && rm -rf shop.db* out .rivet .rivet_state.db* && go run . shop.db
 	bin/rivet run -c examples/demo/rivet.yaml --validate --reconcile

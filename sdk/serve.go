@@ -62,7 +62,10 @@ func ServeSource(name string, source Source, options ...Option) {
 	signal.Ignore(syscall.SIGPIPE)
 	life := &lifetime{spec: spec, source: source}
 	life.ctx, life.cancel = signal.NotifyContext(context.Background(), syscall.SIGTERM)
-	life.unattached = time.AfterFunc(attachWait, life.cancel)
+	go func() {
+		_, _ = io.Copy(io.Discard, os.Stdin) // it ends when the host does
+		life.cancel()
+	}()
 	context.AfterFunc(life.ctx, life.exit)
 	plugin.Serve(&plugin.ServeConfig{
 		HandshakeConfig: wire.Handshake,
@@ -95,21 +98,16 @@ func specOf(name string, source Source, options []Option) *pluginv1.GetSpecRespo
 	return spec
 }
 
-const (
-	// attachWait ends a plugin whose host died before it could attach.
-	attachWait = 10 * time.Second
-	// exitWait is how long calls get to cancel their queries.
-	exitWait = 5 * time.Second
-)
+// exitWait is how long calls get to cancel their queries.
+const exitWait = 5 * time.Second
 
 // lifetime ties the process, and every call, to the host's Attach stream.
 type lifetime struct {
 	pluginv1.UnimplementedPluginServiceServer
-	spec       *pluginv1.GetSpecResponse
-	source     Source
-	ctx        context.Context
-	cancel     context.CancelFunc
-	unattached *time.Timer
+	spec   *pluginv1.GetSpecResponse
+	source Source
+	ctx    context.Context
+	cancel context.CancelFunc
 	// Calls hold it for reading, so that exit can wait for them.
 	calls sync.RWMutex
 }
@@ -119,7 +117,6 @@ func (l *lifetime) GetSpec(context.Context, *pluginv1.GetSpecRequest) (*pluginv1
 }
 
 func (l *lifetime) Attach(_ *pluginv1.AttachRequest, stream pluginv1.PluginService_AttachServer) error {
-	l.unattached.Stop()
 	defer l.cancel()
 	for beat := time.Tick(wire.Heartbeat); stream.Send(&pluginv1.AttachResponse{}) == nil; {
 		select {

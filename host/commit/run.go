@@ -22,10 +22,12 @@ import (
 )
 
 // Run is the files of one run. Its caller holds the export's lock. Prefix, Create,
-// Discard and Checkpoint may be called concurrently.
+// Seal, Discard and Checkpoint may be called concurrently.
 type Run struct {
 	db     *state.DB
 	record state.OpenRun
+	// sealing bounds the files that are open only to be synced.
+	sealing chan struct{}
 
 	mu       sync.Mutex
 	prefixes map[string]*Prefix
@@ -57,7 +59,7 @@ func Begin(ctx context.Context, db *state.DB, record state.OpenRun) (*Run, error
 
 // load needs nothing of the destination. A prefix that an amendment has not touched has no manifest.
 func load(db *state.DB, record state.OpenRun) (*Run, error) {
-	r := &Run{db: db, record: record, prefixes: map[string]*Prefix{}}
+	r := &Run{db: db, record: record, sealing: make(chan struct{}, 4), prefixes: map[string]*Prefix{}}
 	stored, err := db.Prefixes(record.ID)
 	for _, p := range stored {
 		store, err := destination.Open(p.URI)
@@ -114,6 +116,8 @@ type Part struct {
 	prefix      *Prefix
 	draft       destination.Draft
 	fingerprint *manifest.Fingerprinter
+	sealed      sync.WaitGroup
+	sealErr     error
 }
 
 // Create reserves a name for a file of a task, and starts its draft.
@@ -143,12 +147,17 @@ func (p *Part) Write(data []byte) (int, error) {
 	return p.draft.Write(data)
 }
 
-// Seal ends the file, which stays invisible.
-func (p *Part) Seal(ctx context.Context) error {
+// Seal ends a part, which stays invisible. It becomes durable while the source is read on,
+// and Publish reports a failure of that.
+func (r *Run) Seal(ctx context.Context, p *Part) {
 	p.Size, p.Fingerprint, p.MD5 = p.fingerprint.Size(), p.fingerprint.Fingerprint(), p.fingerprint.MD5()
 	p.fingerprint = nil
-	defer faults.At("part-sealed")
-	return p.draft.Seal(ctx)
+	r.sealing <- struct{}{}
+	p.sealed.Go(func() {
+		p.sealErr = p.draft.Seal(context.WithoutCancel(ctx))
+		faults.At("part-sealed")
+		<-r.sealing
+	})
 }
 
 // Store is where the part goes.
@@ -158,6 +167,7 @@ func (p *Part) Store() destination.Store { return p.prefix.Store }
 func (r *Run) Discard(ctx context.Context, parts []*Part) error {
 	var reserved []state.Part
 	for _, p := range parts {
+		p.sealed.Wait()
 		p.draft.Abort()
 		reserved = append(reserved, p.Part)
 	}
@@ -166,6 +176,11 @@ func (r *Run) Discard(ctx context.Context, parts []*Part) error {
 
 // Publish makes sealed parts visible. Checkpoint or Commit must follow, or they are withdrawn.
 func (r *Run) Publish(ctx context.Context, parts []*Part) error {
+	for _, p := range parts {
+		if p.sealed.Wait(); p.sealErr != nil {
+			return p.sealErr
+		}
+	}
 	for _, p := range parts {
 		if err := p.draft.Publish(ctx); err != nil {
 			return err

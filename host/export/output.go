@@ -164,7 +164,8 @@ func (o *output) closeFile(ctx context.Context) error {
 	if o.part.Rows = o.rows; o.summer != nil {
 		o.part.ValueChecksum = o.summer.Sum().String()
 	}
-	return o.part.Seal(ctx)
+	o.files.Seal(ctx, o.part)
+	return nil
 }
 
 // end seals the task's parts.

@@ -124,7 +124,7 @@ func (p *cutter) cutAll(lowest []string, whole bool) {
 	case whole && p.Unique && rows/p.Size > MaxChunks:
 		p.refuse()
 	// A large key with next to no gaps is cut into pages without asking the source for each.
-	case spans && p.ByRows && p.Unique && rows >= 1e6 && spanAtMost(1.05*float64(rows)),
+	case spans && p.ByRows && p.Unique && rows >= 200_000 && spanAtMost(1.05*float64(rows)),
 		spans && !p.ByRows && spanAtMost(max(64*float64(p.Size), 4*float64(rows))):
 		for x := keys.Add(low, size); !p.done; x = keys.Add(x, size) {
 			p.cutBefore(x)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-
 	"os/exec"
 	"strconv"
 	"time"
@@ -24,7 +23,11 @@ func (p *process) start(output io.Writer) error {
 	p.handshake, line = io.Pipe()
 	p.cmd.Stdout, p.cmd.Stderr = &firstLine{line: line, rest: output}, output
 	p.cmd.SysProcAttr, p.cmd.WaitDelay = ownProcessGroup(), time.Second
-	err := p.cmd.Start()
+	// We never write to its input. The system closes that if we die, even before we attach.
+	_, err := p.cmd.StdinPipe()
+	if err == nil {
+		err = p.cmd.Start()
+	}
 	go func() {
 		_ = p.cmd.Wait() // ProcessState has the outcome
 		close(p.exited)

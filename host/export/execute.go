@@ -81,10 +81,16 @@ func (x *run) runTasks(ctx context.Context, bar *progress.Bar, pace *pacer, try 
 	group, ctx := errgroup.WithContext(ctx)
 	var taken atomic.Int64
 	remaining := func() bool { return taken.Load() < int64(len(x.tasks)) }
+	claim := func() (task, bool) {
+		if next := int(taken.Add(1)) - 1; next < len(x.tasks) {
+			return x.tasks[next], true
+		}
+		return task{}, false
+	}
 	for i := range min(x.export.Parallel, len(x.tasks)) {
 		group.Go(func() error {
 			return guard(func() error {
-				w, err := x.newWorker(bar, pace)
+				w, err := x.newWorker(bar, pace, claim)
 				if err != nil {
 					return err
 				}
@@ -93,11 +99,11 @@ func (x *run) runTasks(ctx context.Context, bar *progress.Bar, pace *pacer, try 
 					if err = pace.awaitTurn(ctx, i, remaining); err != nil {
 						break
 					}
-					next := int(taken.Add(1)) - 1
-					if next >= len(x.tasks) {
+					t, ok := w.nextTask()
+					if !ok {
 						break
 					}
-					err = w.do(ctx, x.tasks[next], try)
+					err = w.do(ctx, t, try)
 				}
 				return err
 			})

@@ -18,14 +18,29 @@ type worker struct {
 	bar    *progress.Bar
 	pace   *pacer
 	output *output
+	// claim takes a task that no worker has. ahead is one that this worker took early.
+	claim func() (task, bool)
+	ahead *earlyRead
 }
 
-func (x *run) newWorker(bar *progress.Bar, pace *pacer) (*worker, error) {
+func (x *run) newWorker(bar *progress.Bar, pace *pacer, claim func() (task, bool)) (*worker, error) {
 	output, err := x.newOutput()
-	return &worker{run: x, bar: bar, pace: pace, output: output}, err
+	return &worker{run: x, bar: bar, pace: pace, output: output, claim: claim}, err
 }
 
-func (w *worker) close() { w.output.close() }
+func (w *worker) close() {
+	if w.ahead != nil {
+		w.ahead.cancel()
+	}
+	w.output.close()
+}
+
+func (w *worker) nextTask() (task, bool) {
+	if w.ahead != nil {
+		return w.ahead.task, true
+	}
+	return w.claim()
+}
 
 func (x *run) readOptions(fields []column.Field) client.ReadOptions {
 	t := x.export.Tuning
@@ -48,10 +63,11 @@ func (w *worker) read(ctx context.Context, plugin *client.Plugin, t task) (*resu
 	var err error
 	for _, s := range t.slices {
 		if err == nil {
-			err = w.readSlice(ctx, plugin, s, done)
+			err = w.readSlice(ctx, plugin, t, s, done)
 		}
 	}
 	if err == nil {
+		w.readAhead(ctx, plugin)
 		done.parts, err = w.output.end(ctx)
 	}
 	if err == nil {
@@ -65,9 +81,9 @@ func (w *worker) read(ctx context.Context, plugin *client.Plugin, t task) (*resu
 	return nil, cmp.Or(w.output.discard(ctx), err)
 }
 
-func (w *worker) readSlice(ctx context.Context, plugin *client.Plugin, s slice, done *result) error {
+func (w *worker) readSlice(ctx context.Context, plugin *client.Plugin, t task, s slice, done *result) error {
 	var read, dropped int64
-	end, err := plugin.Read(ctx, w.queryOf(s), w.readOptions(w.layout.read), func(b column.Batch) (err error) {
+	end, err := w.stream(ctx, plugin, t, s, func(b column.Batch) (err error) {
 		rows, size := int64(b.Rows()), int64(b.Size(0, b.Rows()))
 		read, done.tally.Bytes = read+rows, done.tally.Bytes+size
 		if err := w.pace.batch(ctx, plugin, rows, size, read); err != nil {

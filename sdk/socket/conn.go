@@ -20,7 +20,7 @@ type Conn struct {
 const (
 	lowestMark, highestMark = 16 << 10, 192 << 10
 	// patience bounds the wait for bytes that were expected and do not come.
-	patience = 4 * time.Millisecond
+	patience = 2500 * time.Microsecond
 )
 
 // Expect says that so many bytes are on their way. Zero makes Read prompt again.

@@ -182,7 +182,10 @@ func (f *fetcher) rows() error {
 	}
 	f.starts, f.ends = starts, ends
 	f.start += at
-	f.fetchBytes += at
+	// The longer a fetch has run, the more of it is likely still to come.
+	if f.fetchBytes += at; f.fetchBytes > bufferSize {
+		f.Expect(f.fetchBytes)
+	}
 	if err := f.Decoder.Rows(buf, starts, ends); err != nil {
 		return err
 	}
